@@ -1,0 +1,1 @@
+"""modelpick: which model should I use, and how sure can I be?"""

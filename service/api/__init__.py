@@ -1,0 +1,1 @@
+"""HTTP: routes, body parsing and problem responses."""

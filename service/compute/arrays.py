@@ -1,0 +1,49 @@
+"""Array types, and the decorators that turn annotated functions into numba kernels."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+# All are C-contiguous. A matrix of data holds one variable per row, so that each variable is contiguous.
+Vector: TypeAlias = Annotated[NDArray[np.float64], numba.float64[::1]]
+Matrix: TypeAlias = Annotated[NDArray[np.float64], numba.float64[:, ::1]]
+Cube: TypeAlias = Annotated[NDArray[np.float64], numba.float64[:, :, ::1]]
+Indices: TypeAlias = Annotated[NDArray[np.int64], numba.int64[::1]]
+IndexRows: TypeAlias = Annotated[NDArray[np.int64], numba.int64[:, ::1]]
+Mask: TypeAlias = Annotated[NDArray[np.bool_], numba.boolean[::1]]
+Masks: TypeAlias = Annotated[NDArray[np.bool_], numba.boolean[:, ::1]]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
+# Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_KERNELS: list[Any] = []
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, for exactly the types in its annotations."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # numba raises when no folder is writable; it then compiles at each start
+        compiled.enable_caching()
+    _KERNELS.append(compiled)
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def compile_kernels() -> None:
+    """Compile or load every kernel now, so that no request ever waits for the compiler."""
+    for compiled in _KERNELS:
+        annotations = compiled.py_func.__annotations__
+        types = [_SCALARS.get(hint) or get_args(hint)[1] for name, hint in annotations.items() if name != "return"]
+        if tuple(types) not in compiled.signatures:
+            compiled.compile(tuple(types))
+        compiled.disable_compile()

@@ -1,0 +1,1 @@
+"""Tests and decisions: significance points, the pre-test, Vuong, Cox and confidence sets."""

@@ -1,0 +1,1 @@
+"""Least squares, the families, and the one Newton fitter that serves them."""

@@ -1,0 +1,170 @@
+"""A fit as callers see it."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from service.compute.arrays import Matrix, Vector
+from service.compute.criteria import Context, Fits
+from service.compute.design.matrix import Design
+from service.compute.models.family import DISPERSION, VALUE, ZERO
+from service.compute.models.fit import Fit, fit_model
+from service.compute.models.least_squares import Estimates
+from service.compute.models.specification import Model
+from service.compute.ranking import CriterionValues, all_losses, criterion_values
+from service.compute.results import Coefficient, Result, defined
+
+
+@dataclass(frozen=True)
+class Dispersion:
+    """The family's scale or shape parameter."""
+
+    name: str
+    """sigma, alpha, shape or phi."""
+    value: float
+    """Its maximum likelihood estimate; 0 on the boundary."""
+
+
+@dataclass(frozen=True)
+class Zeros:
+    """How well a count model accounts for the zeros."""
+
+    observed: int
+    """The zeros in the data."""
+    expected: float
+    """The zeros that the fitted model expects."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedModel(Result):
+    """One model, fitted by maximum likelihood."""
+
+    family: str
+    """The family that was asked for."""
+    link: str
+    """The scale of the linear predictor."""
+    n_parameters: int
+    """All estimated parameters, the dispersion included and aliased columns not."""
+    log_likelihood: float
+    """The maximised log-likelihood of the original response, with all constants."""
+    coefficients: list[Coefficient]
+    """The coefficients of the formula's columns."""
+    zero_coefficients: list[Coefficient] | None
+    """The zero part's coefficients; null for other families. Estimates are null where the part has faded out."""
+    dispersion: Dispersion | None
+    """Null for a family without one."""
+    converged: bool
+    """Always true: a fit that does not converge is refused."""
+    boundary: bool
+    """Whether the dispersion or the zero part is at the edge of its range."""
+    rss: float | None
+    """The residual sum of squares of a normal linear model."""
+    r2: float | None
+    """The share of variation that a normal linear model explains."""
+    criteria: CriterionValues
+    """Each criterion's value; null where it does not apply or needs other models."""
+    zeros: Zeros | None
+    """For count families."""
+    parameters: list[str]
+    """The names of the columns of `scores` and `hessian`."""
+    log_likelihoods: list[float] | None
+    """If included: one per used row, not multiplied by its weight."""
+    scores: list[list[float]] | None
+    """If included: the derivatives of each used row's log-likelihood."""
+    hessian: list[list[float]] | None
+    """If included: the Hessian of the total log-likelihood."""
+
+
+def coefficient_table(design: Design, estimates: Estimates, columns: Sequence[int] | None = None) -> list[Coefficient]:
+    values, std_errors = estimates.values.tolist(), estimates.std_errors.tolist()
+    return [
+        Coefficient(design.names[j], defined(values[j]), defined(std_errors[j]))
+        for j in (range(len(values)) if columns is None else columns)
+        if j not in design.spare or math.isfinite(values[j])
+    ]
+
+
+def linear_context(model: Model) -> Context:
+    """What R^2 needs: as in R, the variation is about the mean only if the model has an intercept."""
+    y, weights, intercept = model.linear_response - model.offset, model.sample.weights, model.design.formula.intercept
+    deviations = y - weights @ y / model.sample.n if intercept else y
+    total_ss = float(weights @ deviations**2)
+    return Context(model.sample.n, total_ss, model.sample.n - intercept, log_jacobian=model.linear_log_jacobian)
+
+
+def residual_ss(fit: Fit) -> float:
+    return fit.model.sample.n * math.exp(2 * fit.peak.point.theta[-1]) if fit.model.linear else math.nan
+
+
+def r_squared(fit: Fit) -> float | None:
+    return defined(1 - residual_ss(fit) / linear_context(fit.model).total_ss) if fit.model.linear else None
+
+
+def summarise(fit: Fit) -> list[float]:
+    """The fit's entry in each field of Fits."""
+    press = math.nan
+    if fit.model.linear:
+        free = 1 - np.einsum("ji,ji->i", fit.basis.vectors, fit.basis.vectors) / fit.model.sample.n
+        residuals = fit.model.linear_response - fit.predictors[0]
+        press = float(fit.model.sample.weights @ (residuals / free) ** 2) if free.min() > 1e-9 else math.nan
+    return [-2 * fit.log_likelihood, fit.n_parameters, residual_ss(fit), press, fit.trace()]
+
+
+def _zeros(fit: Fit) -> Zeros:
+    likelihood, weights = fit.peak.likelihood, fit.model.sample.weights
+    chances = np.exp(likelihood.with_response(np.zeros(weights.size)).outputs(fit.peak.point.theta)[VALUE])
+    return Zeros(int(weights @ (fit.model.y == 0)), float(weights @ chances))
+
+
+def _parameter_map(fit: Fit) -> tuple[Matrix, Vector]:
+    """The Jacobian of the fitter's parameters in the reported ones, and which of those are on the boundary."""
+    reached, means, zeros = fit.peak.likelihood.family, fit.basis.kept.size, fit.zero_basis.kept.size
+    jacobian = np.zeros((fit.peak.point.theta.size, fit.n_parameters))
+    jacobian[:means, :means] = np.linalg.inv(fit.basis.to_coefficients)
+    if reached.dispersion:
+        jacobian[means, means] = math.exp(-fit.peak.point.theta[means])
+    if reached.zero_part and zeros:
+        jacobian[-zeros:, -zeros:] = np.linalg.inv(fit.zero_basis.to_coefficients)
+    return jacobian, ~jacobian.any(axis=0) * 1.0
+
+
+def report_fit(model: Model, include: Collection[str] = ()) -> FittedModel:
+    fit = fit_model(model)
+    family, design, zero_design = model.family, model.design, model.zero_design
+    fits = Fits(*np.array([summarise(fit)]).T)
+    context = linear_context(model) if model.linear else Context(model.sample.n)
+    parameters = [design.names[j] for j in fit.basis.kept]
+    dispersion = None
+    if family.dispersion:
+        interior = fit.peak.likelihood.family.dispersion is not None
+        dispersion = Dispersion(family.dispersion, math.exp(fit.predictors[DISPERSION, 0]) if interior else 0.0)
+        parameters.append(family.dispersion)
+    parameters += [f"zero:{zero_design.names[j]}" for j in fit.zero_basis.kept] if zero_design else []
+    scores = hessian = None
+    if "scores" in include or "hessian" in include:
+        # A parameter on its boundary gets a zero score and a unit curvature, so it adds nothing to Vuong's tests.
+        jacobian, on_boundary = _parameter_map(fit)
+        scores = (fit.scores().T @ jacobian).tolist() if "scores" in include else None
+        hessian = (jacobian.T @ fit.peak.point.hessian @ jacobian - np.diag(on_boundary)).tolist()
+    return FittedModel(
+        **model.sample.summary(*fit.notices()),
+        family=model.spec.family,
+        link=family.link if family.name == model.spec.family else "identity",
+        n_parameters=fit.n_parameters,
+        log_likelihood=fit.log_likelihood,
+        coefficients=coefficient_table(design, fit.estimates()),
+        zero_coefficients=coefficient_table(zero_design, fit.estimates(ZERO)) if zero_design else None,
+        dispersion=dispersion,
+        converged=fit.peak.converged,
+        boundary=fit.boundary,
+        rss=defined(residual_ss(fit)),
+        r2=r_squared(fit),
+        criteria=criterion_values(all_losses(fits, context))[0],
+        zeros=_zeros(fit) if family.support == "count" else None,
+        parameters=parameters,
+        log_likelihoods=fit.row_log_likelihoods.tolist() if "log_likelihoods" in include else None,
+        scores=scores,
+        hessian=hessian if "hessian" in include else None,
+    )

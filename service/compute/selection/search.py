@@ -1,0 +1,197 @@
+"""Exact search by branch and bound, for any family.
+
+No model fits better than one that holds all its terms, which bounds every branch. A branch is split on one term, in
+or out, until it is small enough to list or, for linear models, well enough conditioned for the drop-tree kernel.
+"""
+
+import math
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from service.compute.arrays import Vector
+from service.compute.budget import BUDGET
+from service.compute.errors import OutOfTime
+from service.compute.models.fit import Fit
+from service.compute.selection.leaderboard import Leaderboard
+from service.compute.selection.scorer import LikelihoodScorer, LinearScorer
+from service.compute.selection.seeding import seed
+from service.compute.selection.space import Space
+from service.compute.selection.subtree import MAX_COLUMNS, Subtree
+
+_LISTED_CELLS = 3_000_000  # masks times terms, in one slice
+_DEVIANCE_MARGIN = 1e-6  # for the fitter's tolerance
+
+
+@dataclass(frozen=True)
+class Branch:
+    space: Space
+    misfit: float
+    """No model of the branch has a smaller RSS, or for other families deviance."""
+    k: float
+    """Nor fewer parameters."""
+    fit: Fit | None = None
+    """For other families: the latest fit above this branch."""
+    importance: Vector | None = None
+    """Of each term in that fit, if it is of this branch's own largest model."""
+
+    def unvisited(self) -> tuple[Vector, Vector]:
+        return np.array([self.misfit]), np.array([self.k])
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exact: bool
+    gap: float
+    """How much better than the best model found any other could be."""
+    nodes: int = 0
+
+
+class Search:
+    def __init__(self, scorer: LinearScorer | LikelihoodScorer, board: Leaderboard) -> None:
+        self.scorer, self.board = scorer, board
+        self.widths = np.diff(scorer.model.design.starts)
+        self.waiting: list[Branch | Subtree] = []
+        self.busy = self.nodes = 0
+        self.changed = threading.Condition()
+        self.threads = BUDGET.get().cores
+
+    def run(self, space: Space) -> Outcome:
+        self.board.offer(space.smallest())
+        self.waiting.append(Branch(space, 0.0 if self.scorer.context.linear else -math.inf, 0.0))
+        try:
+            if isinstance(self.scorer, LinearScorer):
+                seed(self.board, space)
+                BUDGET.get().share(self._step)
+            else:  # one thread: warm starts would make the last digits depend on the order
+                self._step()
+                seed(self.board, space)
+                while self._step():
+                    pass
+        except OutOfTime:
+            if not self.board.losses.size:
+                raise
+            BUDGET.get().allow_wrap_up()
+            return Outcome(not self.waiting, self._gap(), self.nodes)
+        return Outcome(True, 0.0, self.nodes)
+
+    def _step(self) -> bool:
+        with self.changed:
+            if not self.waiting and self.busy:
+                self.changed.wait(0.01)
+            if not self.waiting:
+                return self.busy > 0
+            task = self.waiting.pop()
+            self.busy += 1
+        successors: list[Branch | Subtree] = [task]
+        try:
+            successors = self._advance(task) if isinstance(task, Subtree) else self._divide(task)
+        finally:
+            with self.changed:
+                self.waiting += successors
+                self.busy -= 1
+                self.changed.notify_all()
+        return True
+
+    def _advance(self, subtree: Subtree) -> list[Branch | Subtree]:
+        visited = subtree.advance(self.board)
+        with self.changed:
+            self.nodes += visited
+        if subtree.finished:
+            return []
+        other = subtree.split() if len(self.waiting) + self.busy <= self.threads and subtree.long_running else None
+        return [subtree] if other is None else [other, subtree]
+
+    def _hopeless(self, branch: Branch) -> bool:
+        space = branch.space
+        size, free = int(space.fixed.sum()), int(space.free.sum())
+        cutoffs = self.board.cutoffs[size : size + free + 1]
+        if np.isnan(cutoffs).all():
+            return True
+        ks = branch.k + np.arange(self.widths[space.free].sum() + 1)
+        return bool(branch.misfit > self.board.limits(np.nanmax(cutoffs, keepdims=True), ks)[0, 0])
+
+    def _divide(self, branch: Branch) -> list[Branch | Subtree]:
+        BUDGET.get().checkpoint()
+        if self._hopeless(branch):
+            return []
+        with self.changed:
+            self.nodes += 1
+        if not branch.space.free.any():
+            self.board.offer(branch.space.fixed[None])
+            return []
+        if isinstance(self.scorer, LinearScorer):
+            return self._divide_linear(self.scorer, branch)
+        return self._divide_by_likelihood(self.scorer, branch)
+
+    def _divide_linear(self, scorer: LinearScorer, branch: Branch) -> list[Branch | Subtree]:
+        space, least_squares = branch.space, scorer.least_squares
+        columns, room = int(self.widths[space.free].sum()), space.most - int(space.fixed.sum())
+        term = int(space.free.argmax())
+        too_wide = columns > min(MAX_COLUMNS, least_squares.context.n)
+        if room > 2 and not too_wide:
+            planted = Subtree.plant(least_squares, space)
+            if isinstance(planted, Subtree):
+                return [planted]
+            term = planted
+        size = least_squares.factor.coordinates.shape[1]
+        capacity = _LISTED_CELLS // (space.free.size + size) if too_wide or room <= 2 else 256
+        if space.count_at_most() <= capacity and (masks := space.listed(capacity)) is not None:
+            self.board.offer(masks)
+            return []
+        k = least_squares.score(space.fixed[None]).k[0]
+        misfit = branch.misfit
+        if not too_wide:
+            misfit = (1 - 1e-6) * least_squares.score((space.fixed | space.free)[None]).rss[0]
+        return [Branch(space.without_term(term), misfit, k), Branch(space.with_term(term), misfit, k)]
+
+    def _divide_by_likelihood(self, scorer: LikelihoodScorer, branch: Branch) -> list[Branch | Subtree]:
+        space = branch.space
+        if space.most - space.fixed.sum() <= 1 and (masks := space.listed(space.free.size + 1)) is not None:
+            self.board.offer(masks)
+            return []
+        if branch.importance is not None:
+            term = int(np.where(space.free, branch.importance, -1).argmax())
+            inside = space.with_term(term)
+            k = branch.k
+            if branch.fit is not None:  # each added column that the larger fit did not alias is a parameter
+                independent = np.zeros(scorer.model.design.starts[-1], np.int64)
+                independent[branch.fit.columns[branch.fit.basis.kept]] = 1
+                by_term = np.add.reduceat(independent, scorer.model.design.starts[:-1])
+                k = branch.fit.n_parameters - by_term[inside.free].sum()
+            return [
+                Branch(space.without_term(term), branch.misfit, branch.k, branch.fit),
+                Branch(inside, branch.misfit, max(k, branch.k), branch.fit, branch.importance),
+            ]
+        largest = space.fixed | space.free
+        fit = scorer.attempt(largest, branch.fit)
+        if space.fewest <= largest.sum() <= space.most:
+            self.board.offer(largest[None])
+        misfit = -2 * fit.log_likelihood - _DEVIANCE_MARGIN if fit.peak.converged else branch.misfit
+        return [Branch(space, misfit, branch.k, fit, scorer.importance(fit))]
+
+    def _gap(self) -> float:
+        """The least loss that an unvisited model could have is where the limits first admit one: bisect for it."""
+        if not self.waiting:
+            return 0.0
+        misfits, least_k = (np.concatenate(part) for part in zip(*(t.unvisited() for t in self.waiting), strict=True))
+        if isinstance(self.scorer, LinearScorer) and not self.scorer.least_squares.exact_fit:
+            misfits = np.maximum(misfits, (1 - 1e-9) * self.scorer.context.full_rss)
+        ks = np.arange(least_k.max() + self.widths.sum() + 2)
+        best = float(self.board.losses[0])
+
+        def possible(gap: float) -> bool:
+            return bool((misfits <= self.board.limits(np.array([best - gap]), ks)[0, least_k.astype(np.int64)]).any())
+
+        low, high = 0.0, abs(best) + 1.0
+        if not possible(low):
+            return 0.0
+        while possible(high):
+            if high > 1e15 * (abs(best) + 1.0) or misfits.min() <= 0 < self.scorer.context.linear:
+                return math.inf
+            high *= 2
+        for _ in range(60):
+            middle = (low + high) / 2
+            low, high = (middle, high) if possible(middle) else (low, middle)
+        return high

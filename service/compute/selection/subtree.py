@@ -1,0 +1,144 @@
+"""Hands a part of the space to the drop-tree kernel, with margins for the rounding that the kernel may commit."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from service.compute.arrays import IndexRows, Indices, Mask, Matrix, Vector, kernel
+from service.compute.models.least_squares import LeastSquares, columns_of, inverse_of_lower
+from service.compute.numerics.orthogonal import ALIAS_TOLERANCE, dot, extend_basis, subtract
+from service.compute.selection.drop_tree import Tree, advance
+from service.compute.selection.leaderboard import Leaderboard
+from service.compute.selection.space import Space
+
+MAX_COLUMNS = 400  # the tree's memory grows with the cube of this
+_MAX_INFLATION = 1e8  # of a variance; V carries this many times the rounding error
+_LONGEST_SLICE = 1_000_000  # a few milliseconds
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+@kernel
+def _project(
+    coordinates: Matrix, starts: Indices, fixed_columns: Indices, free_terms: Indices, widths: Indices
+) -> tuple[Matrix, Vector, float, int, float, int]:
+    """Remove the fixed columns from the free terms, make each term orthonormal, and factorise them together.
+
+    Returns the triangle, the effects, the RSS, the fixed rank, the least share of a column that was left, and the
+    position of a free term that nearly depends on earlier ones, or -1.
+    """
+    size = coordinates.shape[1]
+    basis, own = np.empty((size + 1, size)), np.empty((size + 1, size))
+    triangle, effects, loadings = np.zeros((size + 1, size + 1)), np.empty(size), np.empty(size + 1)
+    residual, fixed, least_share = coordinates[-1].copy(), 0, 1.0
+    for j in fixed_columns:
+        length = math.sqrt(dot(coordinates[j], coordinates[j]))
+        if extend_basis(own, fixed, coordinates[j], loadings, ALIAS_TOLERANCE * length):
+            subtract(residual, dot(own[fixed], residual), own[fixed])
+            least_share, fixed = min(least_share, loadings[fixed] / length), fixed + 1
+    rank = 0
+    for position, term in enumerate(free_terms):
+        widths[position] = 0
+        for j in range(starts[term], starts[term + 1]):
+            length, row = math.sqrt(dot(coordinates[j], coordinates[j])), fixed + widths[position]
+            if extend_basis(own, row, coordinates[j], loadings, ALIAS_TOLERANCE * length):
+                least_share = min(least_share, loadings[row] / length)
+                floor = max(_MAX_INFLATION**-0.5, 100 * ALIAS_TOLERANCE * length / loadings[row])
+                if not extend_basis(basis, rank, own[row], triangle[rank], floor if rank > widths[position] else 0.0):
+                    return triangle[:0, :0].copy(), effects[:0], 0.0, fixed, least_share, position
+                effects[rank] = dot(basis[rank], residual)
+                subtract(residual, effects[rank], basis[rank])
+                widths[position], rank = widths[position] + 1, rank + 1
+    return triangle[:rank, :rank].copy(), effects[:rank], dot(residual, residual), fixed, least_share, -1
+
+
+def _ceilings(covariance: Matrix) -> Vector:
+    """A diagonal matrix that is at least V."""
+    variances = covariance.diagonal()
+    if not variances.size:
+        return variances
+    scales = np.sqrt(variances)
+    largest = np.linalg.eigvalsh(covariance / np.outer(scales, scales))[-1]
+    ceilings: Vector = variances * largest
+    return ceilings
+
+
+@dataclass
+class Subtree:
+    tree: Tree
+    fixed: Mask
+    free_terms: Indices
+    parents: IndexRows
+    k: Vector
+    """The parameters of a model with 0, 1, ... of the free columns."""
+    unit: float
+    relative_margin: float
+    absolute_margin: float
+    """On the square root of the RSS."""
+    work: int = 20_000
+    """The next slice's. Slices start short, so that the first good models soon tighten the limits."""
+    bounds: tuple[Vector, Indices] | None = None
+    """What was unvisited before the slice in progress, whose finds are lost if time runs out while they are scored."""
+
+    @classmethod
+    def plant(cls, least_squares: LeastSquares, space: Space) -> "Subtree | int":
+        """The subtree, or else a term to branch on first, because the free terms are nearly dependent."""
+        free_terms, starts = np.flatnonzero(space.free), least_squares.starts
+        widths = np.zeros(free_terms.size, np.int64)
+        triangle, effects, rss, fixed_rank, least_share, dependent = _project(
+            least_squares.factor.coordinates, starts, columns_of(starts, space.fixed), free_terms, widths
+        )
+        if dependent >= 0:
+            return int(free_terms[dependent])
+        inverse = inverse_of_lower(triangle)
+        covariance = inverse.T @ inverse
+        inflation = float(covariance.diagonal().max(initial=1.0))
+        if inflation > _MAX_INFLATION:
+            return int(np.repeat(free_terms, widths)[covariance.diagonal().argmax()])
+        local = np.full(space.free.size + 1, -1)
+        local[free_terms] = np.arange(free_terms.size)
+        parents = local[space.parents[free_terms]]
+        return cls(
+            tree=Tree.plant(widths, rss, effects @ inverse, covariance, _ceilings(covariance)),
+            fixed=space.fixed,
+            free_terms=free_terms,
+            parents=np.ascontiguousarray(parents[:, (parents >= 0).any(axis=0)]),
+            k=fixed_rank + 1.0 + np.arange(effects.size + 1),
+            unit=least_squares.unit,
+            relative_margin=32 * _EPSILON * (effects.size + 10) * inflation,
+            absolute_margin=64 * _EPSILON * math.sqrt(inflation * least_squares.context.total_ss) / least_share,
+        )
+
+    def advance(self, board: Leaderboard) -> int:
+        """Search for a few milliseconds, and return the nodes visited."""
+        size = int(self.fixed.sum())
+        wanted = board.limits(board.cutoffs[size : size + self.free_terms.size + 1], self.k)
+        roots = np.sqrt(np.maximum(wanted, 0)) * (1 + self.relative_margin) + self.absolute_margin
+        limits = np.where(wanted >= 0, roots * roots / self.unit, -np.inf)
+        found = np.empty((max(64, len(board.masks)), self.free_terms.size), np.bool_)
+        self.bounds = self.tree.unvisited()
+        count, visited = advance(*self.tree, self.parents, limits, found, self.work)
+        self.work = min(2 * self.work, _LONGEST_SLICE)
+        masks = np.tile(self.fixed, (count, 1))
+        masks[:, self.free_terms] = found[:count]
+        board.offer(masks)
+        self.bounds = None
+        return visited
+
+    @property
+    def finished(self) -> bool:
+        return self.bounds is None and not self.tree.pending.any()
+
+    @property
+    def long_running(self) -> bool:
+        return self.work > _LONGEST_SLICE // 4
+
+    def split(self) -> "Subtree | None":
+        other = self.tree.split()
+        return None if other is None else replace(self, tree=other)
+
+    def unvisited(self) -> tuple[Vector, Vector]:
+        """Lower bounds on the RSS and k of each group of models that is left."""
+        rss, columns = self.bounds or self.tree.unvisited()
+        roots = np.maximum(np.sqrt(rss * self.unit) - self.absolute_margin, 0) / (1 + self.relative_margin)
+        return roots * roots, self.k[columns]

@@ -1,0 +1,1 @@
+"""Admission, scheduling, metrics and logs."""

@@ -1,0 +1,1 @@
+"""The request bodies, with their descriptions and examples."""
