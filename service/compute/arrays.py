@@ -25,13 +25,18 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 _KERNELS: list[Any] = []
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile a function that Python calls, for exactly the types in its annotations."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # numba raises when no folder is writable; it then compiles at each start
         compiled.enable_caching()
     _KERNELS.append(compiled)
     return cast(Function, compiled)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so is spared an atomic reference count on every slice."""
+    return kernel(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:

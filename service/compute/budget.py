@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
+from service.compute.errors import Refusal
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -14,6 +16,9 @@ class Budget:
 
     max_design_columns = 2_000
     max_design_cells = 50_000_000
+    max_models = 1_000
+    max_top = 10_000
+    max_points = 10_000
     cores = 1
 
     def checkpoint(self) -> None:
@@ -26,8 +31,8 @@ class Budget:
         """Within this context, time runs out after that share of what is left."""
         return nullcontext()
 
-    def share(self, step: Callable[[], bool]) -> None:
-        """Call `step`, here and on any spare cores, until it returns False."""
+    def share(self, step: Callable[[], bool], at_once: bool = False) -> None:
+        """Call `step` until it returns False: here, and `at_once` or after a few milliseconds on spare cores."""
         while step():
             self.checkpoint()
 
@@ -39,8 +44,15 @@ def checkpoint() -> None:
     BUDGET.get().checkpoint()
 
 
-def map_shared(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+def check_points(count: int, *path: str) -> None:
+    if count > (limit := BUDGET.get().max_points):
+        raise Refusal(f"The request asks for {count} points; the limit is {limit}.", *path)
+
+
+def map_shared(function: Callable[[Item], Outcome], items: Sequence[Item], worthwhile: bool) -> list[Outcome]:
     """`map` over spare cores. The first item to fail is the one reported, however the threads ran."""
+    if not worthwhile:  # on small arrays, threads only fight over the interpreter
+        return list(map(function, items))
     outcomes: dict[int, Outcome] = {}
     failures: dict[int, Exception] = {}
     indices = iter(range(len(items)))
@@ -55,7 +67,7 @@ def map_shared(function: Callable[[Item], Outcome], items: Sequence[Item]) -> li
             failures[index] = failure
         return True
 
-    BUDGET.get().share(step)
+    BUDGET.get().share(step, at_once=True)
     if failures:
         raise failures[min(failures)]
     return [outcomes[index] for index in range(len(items))]

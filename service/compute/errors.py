@@ -18,7 +18,9 @@ class Refusal(Exception):
 
 class OutOfTime(Refusal):
     def __init__(self) -> None:
-        super().__init__("The work did not finish within the time limit. Raise time_limit_s or send less.", "time_limit_s")
+        super().__init__(
+            "The work did not finish within the time limit. Raise time_limit_s or send less.", "time_limit_s"
+        )
 
 
 @contextmanager

@@ -158,7 +158,9 @@ class Ranking:
                 "rss": defined(rss),
                 "r2": defined(1 - rss / self.context.total_ss),
                 "criteria": values,
-                "ranks": {name: rank or None for name, rank in zip(NAMES, ranks, strict=True)} if self.complete else None,
+                "ranks": {name: rank or None for name, rank in zip(NAMES, ranks, strict=True)}
+                if self.complete
+                else None,
                 "delta": defined(delta),
                 "weight": defined(weight),
             }

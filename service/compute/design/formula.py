@@ -28,15 +28,15 @@ class Formula:
 
     def predictor_uses(self) -> list[ColumnUse]:
         variables = dict.fromkeys([*(variable for term in self.terms for variable in term), *self.offsets])
-        return [use for variable in variables for use in _uses(variable)]
+        return [use for variable in variables for use in uses_of(variable)]
 
 
-def _uses(node: Node) -> list[ColumnUse]:
+def uses_of(node: Node) -> list[ColumnUse]:
     if node.kind == "name":
         return [(node.text, "as_given")]
     if node.kind == "call" and node.text in CATEGORY_FUNCTIONS:
         return [(node.parts[0].text, "categories")]
-    return [use for part in node.parts if part.kind != "keyword" for use in _uses(part)]
+    return [use for part in node.parts if part.kind != "keyword" for use in uses_of(part)]
 
 
 def _resolved(node: Node, table: Table) -> Node:
@@ -170,5 +170,5 @@ def read_formula(text: str, table: Table, reserved: Collection[str] = ()) -> For
 
 def _offset_columns(node: Node, table: Table) -> list[str]:
     if node.kind == "call":
-        return [table.resolve(name, "formula") for name, _ in _uses(node)] if node.text == "offset" else []
+        return [table.resolve(name, "formula") for name, _ in uses_of(node)] if node.text == "offset" else []
     return [name for part in node.parts for name in _offset_columns(part, table)]

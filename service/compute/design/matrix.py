@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate, product
 from typing import Literal
@@ -21,7 +22,7 @@ from service.compute.design.variables import (
     is_polynomial,
     polynomial_options,
 )
-from service.compute.errors import Refusal, quote
+from service.compute.errors import Refusal, quote, quote_all
 from service.compute.results import Notice
 
 INTERCEPT = "(Intercept)"
@@ -55,6 +56,12 @@ class Design:
         for variable in _variables(self.formula):
             values[variable] = _recoded(variable, _evaluate(variable, sample, self.learned), self.learned)
         return _fill(self.formula, self.choices, values, len(self.names), sample)
+
+
+def aliasing_notices(design: Design, aliased: Iterable[int]) -> list[Notice]:
+    names = [design.names[j] for j in aliased if j not in design.spare]
+    detail = f"Sums of other columns, and so not counted in a model that has those too: {quote_all(names)}."
+    return [Notice("aliased_columns", detail)] if names else []
 
 
 def _variables(formula: Formula) -> list[Node]:
@@ -160,7 +167,9 @@ def _baselines(formula: Formula, factors: set[Node], purpose: Purpose) -> list[l
 def _part_names(variable: Node, values: Values) -> list[str]:
     if isinstance(values, Categories):
         return [f"{variable}[{level}]" for level in values.levels]
-    return [f"{variable}[{degree + 1}]" for degree in range(len(values))] if is_polynomial(variable) else [str(variable)]
+    return (
+        [f"{variable}[{degree + 1}]" for degree in range(len(values))] if is_polynomial(variable) else [str(variable)]
+    )
 
 
 def _evaluate_all(formula: Formula, sample: Sample, learned: dict[Node, list[str] | Polynomials]) -> dict[Node, Values]:
@@ -187,7 +196,9 @@ def build_design(formula: Formula, sample: Sample, purpose: Purpose = "fit") -> 
     if len(set(labels)) < len(labels):  # a column is named like another term, such as 'a:b'
         repeated = {label for label, count in Counter(labels).items() if count > 1}
         plain = [len(term) == 1 and term[0].kind == "name" for term in formula.terms]
-        labels = [f"`{label}`" if label in repeated and own else label for label, own in zip(labels, plain, strict=True)]
+        labels = [
+            f"`{label}`" if label in repeated and own else label for label, own in zip(labels, plain, strict=True)
+        ]
     widths = [
         math.prod(max(1, len(part_names[v]) - (fate == "dropped")) for v, fate in zip(term, fates, strict=True))
         for term, fates in zip(formula.terms, baselines, strict=True)

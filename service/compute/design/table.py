@@ -1,9 +1,9 @@
 """A caller's table. A column is read, and checked, only when a model uses it."""
 
 import re
+import struct
 import sys
 import unicodedata
-from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -20,6 +20,7 @@ from service.compute.results import Notice
 Cells = Sequence[Any] | Vector
 Reading = Literal["as_given", "categories", "groups"]
 
+_PACKED_AT_ONCE = 4096
 # Numbers as locales and spreadsheets print them: 1,5  1 200.5  $12  7%  (3.1)  1e-3
 _NUMBER = re.compile(r"[(<>]?[-+\u2212]?[$€£¥]?\s?[-\u2212]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s?[%$€£]?\)?")
 _MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null", "<na>", "-", ".", "?", "inf", "-inf", "#div/0!"})
@@ -44,14 +45,18 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip().lstrip("\ufeff")
 
 
-def _as_numbers(cells: Cells) -> Vector | None:
-    """The cells as floats, if they are all numbers or booleans."""
+def as_numbers(cells: Cells) -> Vector | None:
+    """The cells as floats, if they are all numbers or booleans. numpy itself would also read strings."""
     if isinstance(cells, np.ndarray):
         return np.ascontiguousarray(cells)
+    numbers = np.empty(len(cells))
     try:
-        return np.frombuffer(array("d", cells))
-    except (TypeError, OverflowError):
+        for start in range(0, len(cells), _PACKED_AT_ONCE):
+            part = cells[start : start + _PACKED_AT_ONCE]
+            numbers[start : start + len(part)] = np.frombuffer(struct.Struct(f"{len(part)}d").pack(*part))
+    except (struct.error, OverflowError):
         return None
+    return numbers
 
 
 def _label(value: object) -> str:
@@ -74,7 +79,7 @@ def _categorise(cells: Sequence[Any], level_of: dict[Any, Any]) -> Categories:
 
 def group_numbers(cells: Cells) -> Vector:
     """Identifiers of any kind as numbers that are equal where they are; NaN where they are missing."""
-    numbers = _as_numbers(cells)
+    numbers = as_numbers(cells)
     if numbers is not None and not (np.abs(numbers) >= 2**53).any():
         return numbers
     seen: dict[str, int] = {}
@@ -121,7 +126,7 @@ class Table:
             repeated = next(name for j, name in enumerate(names) if position[name] != j or name == "y")
             raise Refusal(f"The name {quote(repeated)} is taken: names must differ, and from 'y'.", "data", "names")
         cells = list(chain.from_iterable(x))
-        numbers = _as_numbers(cells)
+        numbers = as_numbers(cells)
         # Whole numbers past 2^53 would merge as floats, which matters for identifiers.
         flat: Cells = cells if numbers is None or not np.abs(numbers).max(initial=0) < 2**53 else numbers
         return cls(
@@ -130,6 +135,10 @@ class Table:
             "x",
             categorical,
         )
+
+    def adopt_categorical(self, other: "Table") -> None:
+        """Read as categories the columns that another table does."""
+        self._categorical |= other._categorical
 
     def resolve(self, name: str, *path: str | int) -> str:
         """The table's own spelling of a column name."""
@@ -159,7 +168,7 @@ class Table:
 
     def _convert(self, name: str, reading: str) -> Column:
         cells = self._read(name)
-        numbers = _as_numbers(cells) if reading == "as_given" else None
+        numbers = as_numbers(cells) if reading == "as_given" else None
         if numbers is None:
             values: Sequence[Any] = cells.tolist() if isinstance(cells, np.ndarray) else cells
             kinds = set(map(type, values))
@@ -169,7 +178,7 @@ class Table:
                 return group_numbers(values)
             if reading == "categories" or str in kinds:
                 return self._convert_categories(name, values, declared=reading == "categories")
-            numbers = _as_numbers([np.nan if cell is None else cell for cell in values])
+            numbers = as_numbers([np.nan if cell is None else cell for cell in values])
         if numbers is None or np.isinf(numbers).any():
             row = next(row for row, cell in enumerate(cells) if cell is not None and abs(cell) > sys.float_info.max)
             raise self._refusal(name, f"is infinite in row {row}. Send null for a missing value.")

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from service.compute.arrays import Indices, Matrix, Vector
-from service.compute.design.matrix import INTERCEPT
+from service.compute.design.matrix import INTERCEPT, aliasing_notices
 from service.compute.errors import Refusal, quote, quote_all
 from service.compute.models.family import DISPERSION, MEAN, VALUE, ZERO
 from service.compute.models.least_squares import Estimates
@@ -34,6 +34,8 @@ class Fit:
     """The design columns in this model; a search fits subsets."""
     basis: Basis
     zero_basis: Basis
+    likelihood: Likelihood
+    """Of the family that was asked for; that of `peak` is smaller on a boundary."""
     peak: Peak
 
     @property
@@ -152,16 +154,16 @@ class Fit:
 
     def notices(self) -> list[Notice]:
         model, reached = self.model, self.peak.likelihood.family
-        found = []
-        aliased = [model.design.names[j] for j in np.delete(self.columns, self.basis.kept)]
-        if model.zero_design:
-            aliased += [f"zero:{name}" for name in np.delete(model.zero_design.names, self.zero_basis.kept)]
-        if aliased:
-            found.append(("aliased_columns", f"Sums of other columns, and so not counted: {quote_all(aliased)}."))
+        notices = aliasing_notices(model.design, np.delete(self.columns, self.basis.kept))
+        if zero := model.zero_design:
+            notices += aliasing_notices(zero, np.delete(np.arange(len(zero.names)), self.zero_basis.kept))
+        found = [(notice.code, notice.detail) for notice in notices]
         if reached is not model.family:
             found.append(("boundary", f"The maximum is on the boundary, where the model is {reached.name}."))
         if self.peak.drift is not None:
-            what = "alpha is infinite" if self._drifts(DISPERSION) else "some rows' chance of a structural zero is 0 or 1"
+            what = (
+                "alpha is infinite" if self._drifts(DISPERSION) else "some rows' chance of a structural zero is 0 or 1"
+            )
             found.append(("boundary", f"The maximum is on the boundary: {what}. The estimates involved mean little."))
         return [Notice(code, f"{model.spec.subject}: {text}" if model.spec.path else text) for code, text in found]
 
@@ -197,7 +199,7 @@ class Fitter:
             mean = project_exactly(basis.vectors, weights, near.predictors[MEAN] - model.offset)
             hint = np.append(mean, near.peak.point.theta[near.basis.kept.size :])
         columns = np.arange(len(chosen)) if columns is None else columns
-        return Fit(model, columns, basis, self._zero_basis, highest_peak(likelihood, hint))
+        return Fit(model, columns, basis, self._zero_basis, likelihood, highest_peak(likelihood, hint))
 
 
 def fit_model(model: Model) -> Fit:

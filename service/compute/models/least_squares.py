@@ -74,8 +74,10 @@ def _score(
 
 
 @kernel
-def _triangularise(coordinates: Matrix, heights: Indices, columns: Indices) -> tuple[Indices, Matrix, Vector, float]:
-    """The columns that are not aliased, their lower triangle, the response's effects and the RSS."""
+def _triangularise(
+    coordinates: Matrix, heights: Indices, columns: Indices
+) -> tuple[Indices, Matrix, Matrix, Vector, float]:
+    """The columns that are not aliased, their orthonormal basis and lower triangle, the response's effects and the RSS."""
     size = coordinates.shape[1]
     basis, triangle = np.empty((size + 1, size)), np.zeros((size + 1, size + 1))
     kept, effects, residual, rank = np.empty(size, np.int64), np.empty(size), coordinates[-1].copy(), 0
@@ -85,7 +87,7 @@ def _triangularise(coordinates: Matrix, heights: Indices, columns: Indices) -> t
             kept[rank], effects[rank] = j, dot(basis[rank], residual)
             subtract(residual, effects[rank], basis[rank])
             rank += 1
-    return kept[:rank], triangle[:rank, :rank].copy(), effects[:rank], dot(residual, residual)
+    return kept[:rank], basis[:rank], triangle[:rank, :rank].copy(), effects[:rank], dot(residual, residual)
 
 
 def inverse_of_lower(triangle: Matrix) -> Matrix:
@@ -106,9 +108,7 @@ class Estimates:
 
 
 class LeastSquares:
-    def __init__(
-        self, columns: Matrix, starts: Indices, y: Vector, weights: Vector, log_jacobian: float = 0.0
-    ) -> None:
+    def __init__(self, columns: Matrix, starts: Indices, y: Vector, weights: Vector, log_jacobian: float = 0.0) -> None:
         self.starts, self.weights, self._parts = starts, weights, [columns, y[None]]
         intercept = bool(starts[0])
         self.factor = factor = factorise(self._parts, weights, intercept=intercept, response=True)
@@ -147,7 +147,13 @@ class LeastSquares:
             for start, stop in row_blocks(rows, block_rows) if rows else [(0, 0)]:
                 block = standardised_rows(self._parts, factor.centres, factor.scales, start, stop)
                 _score(
-                    factor.coordinates, factor.heights, self.starts, masks[first:last], block, self.weights[start:stop], sums
+                    factor.coordinates,
+                    factor.heights,
+                    self.starts,
+                    masks[first:last],
+                    block,
+                    self.weights[start:stop],
+                    sums,
                 )
             chunks.append(sums)
         rss, rank, press, leveraged, fourth = chunks[0] if len(chunks) == 1 else np.hstack(chunks)
@@ -164,7 +170,7 @@ class LeastSquares:
 
     def estimate(self, mask: Mask) -> Estimates:
         factor, columns = self.factor, columns_of(self.starts, mask)
-        kept, triangle, effects, rss = _triangularise(factor.coordinates, factor.heights, columns)
+        kept, _, triangle, effects, rss = _triangularise(factor.coordinates, factor.heights, columns)
         per_effect = factor.in_own_units(kept, inverse_of_lower(triangle).T) * factor.scales[-1]
         values, std_errors = np.zeros((2, self.starts[-1]))
         values[columns] = std_errors[columns] = np.nan
@@ -173,6 +179,22 @@ class LeastSquares:
         df = self.context.n - kept.size
         std_errors[kept] = np.hypot.reduce(per_effect, axis=1, initial=0) * math.sqrt(rss / df if df else math.nan)
         return Estimates(values, std_errors)
+
+    def basis(self, mask: Mask) -> Matrix:
+        """An orthonormal basis of the model's span, in the coordinates of `factor`."""
+        return _triangularise(self.factor.coordinates, self.factor.heights, columns_of(self.starts, mask))[1]
+
+    def first_inestimable(self, columns: Matrix) -> int | None:
+        """An aliased column that at these new rows is not the same sum of the others, if there is one."""
+        factor = self.factor
+        kept = factor.independent[: self.rank]
+        rows = (columns - factor.centres[:-1, None]) / factor.scales[:-1, None]
+        in_basis = inverse_of_lower(factor.coordinates[kept, : self.rank]) @ rows[kept]
+        for j in np.delete(np.arange(len(columns)), kept):
+            misses = abs(factor.coordinates[j, : self.rank] @ in_basis - rows[j])
+            if (misses > 1e-6 * (1 + abs(rows).max(axis=0))).any():
+                return int(j)
+        return None
 
     def aliased(self, mask: Mask) -> list[int]:
         if self.rank == self.starts[-1]:

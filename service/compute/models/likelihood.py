@@ -142,7 +142,9 @@ class Likelihood:
         for start, stop, observed in self._blocks:
             checkpoint()
             out = np.empty((OUTPUTS, stop - start))
-            self.family.rows(observed, _predict(self.mean_basis, self.zero_basis, self.offsets, theta, start, stop), out)
+            self.family.rows(
+                observed, _predict(self.mean_basis, self.zero_basis, self.offsets, theta, start, stop), out
+            )
             yield start, out
 
     def at(self, theta: Vector) -> Point:

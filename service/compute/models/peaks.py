@@ -52,10 +52,9 @@ def _pilot(likelihood: Likelihood) -> Vector | None:
     return peak.point.theta if clear else None
 
 
-def reaches_no_inflation(likelihood: Likelihood) -> bool:
-    """Whether the zero part has an intercept, so that it can fade out in every row."""
-    ones = np.ones(likelihood.weights.size)
-    return bool(np.allclose(project(likelihood.zero_basis, likelihood.weights, ones) @ likelihood.zero_basis, 1.0))
+def reaches_constant(basis: Matrix, weights: Vector) -> bool:
+    """Whether a zero part has an intercept, so that it can fade out in every row."""
+    return bool(abs(project(basis, weights, np.ones(weights.size)) @ basis - 1).max() < 1e-6)
 
 
 class _Climber:
@@ -73,7 +72,11 @@ class _Climber:
         if family not in self.peaks:
             likelihood = self.likelihood.under(family)
             edges = [self.peak(family.at_zero_dispersion)] if family.at_zero_dispersion else []
-            if family.zero_part == "inflation" and family.count_part and reaches_no_inflation(likelihood):
+            if (
+                family.zero_part == "inflation"
+                and family.count_part
+                and reaches_constant(likelihood.zero_basis, likelihood.weights)
+            ):
                 edges.append(self.peak(family.count_part))
             climbs = [maximise(likelihood, start) for start in self._starts(family)]
             best = _highest(climbs)
@@ -126,7 +129,9 @@ class _Climber:
         # Few structural zeros, evenly spread; and as many as the zeros allow, with the mean taken from the rest.
         starts.append(np.append(counts, self._zero_part(-2.0)))
         positive_mean = project(likelihood.mean_basis, likelihood.weights * ~is_zero, likelihood.guesses())
-        starts.append(np.concatenate([positive_mean, counts[self.means :], self._zero_part(np.where(is_zero, 1.5, -2.5))]))
+        starts.append(
+            np.concatenate([positive_mean, counts[self.means :], self._zero_part(np.where(is_zero, 1.5, -2.5))])
+        )
         return starts
 
     def _edge_starts(self, family: Family) -> list[Vector]:

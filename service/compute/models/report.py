@@ -86,9 +86,9 @@ def coefficient_table(design: Design, estimates: Estimates, columns: Sequence[in
     ]
 
 
-def linear_context(model: Model) -> Context:
+def linear_context(model: Model, intercept: bool) -> Context:
     """What R^2 needs: as in R, the variation is about the mean only if the model has an intercept."""
-    y, weights, intercept = model.linear_response - model.offset, model.sample.weights, model.design.formula.intercept
+    y, weights = model.linear_response - model.offset, model.sample.weights
     deviations = y - weights @ y / model.sample.n if intercept else y
     total_ss = float(weights @ deviations**2)
     return Context(model.sample.n, total_ss, model.sample.n - intercept, log_jacobian=model.linear_log_jacobian)
@@ -99,7 +99,10 @@ def residual_ss(fit: Fit) -> float:
 
 
 def r_squared(fit: Fit) -> float | None:
-    return defined(1 - residual_ss(fit) / linear_context(fit.model).total_ss) if fit.model.linear else None
+    model = fit.model
+    return (
+        1 - residual_ss(fit) / linear_context(model, model.design.formula.intercept).total_ss if model.linear else None
+    )
 
 
 def summarise(fit: Fit) -> list[float]:
@@ -134,7 +137,7 @@ def report_fit(model: Model, include: Collection[str] = ()) -> FittedModel:
     fit = fit_model(model)
     family, design, zero_design = model.family, model.design, model.zero_design
     fits = Fits(*np.array([summarise(fit)]).T)
-    context = linear_context(model) if model.linear else Context(model.sample.n)
+    context = linear_context(model, design.formula.intercept) if model.linear else Context(model.sample.n)
     parameters = [design.names[j] for j in fit.basis.kept]
     dispersion = None
     if family.dispersion:

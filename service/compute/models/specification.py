@@ -56,7 +56,9 @@ class Model:
     """What the family describes."""
     extra: Vector
     """The trials or the event flags; all ones by default."""
+    offsets: list[Node]
     offset: Vector
+    """The sum of `offsets`."""
     zero_offset: Vector
 
     @property
@@ -154,6 +156,14 @@ def prepare(table: Table, spec: ModelSpec, weights: str | None = None, purpose: 
     return realise(plans[0], sample, purpose)
 
 
+def realise_all(plans: Sequence[Plan], sample: Sample) -> list[Model]:
+    models = []
+    for plan in plans:
+        with about(plan.spec.subject, *plan.spec.path):
+            models.append(realise(plan, sample))
+    return models
+
+
 def sum_of_offsets(offsets: Sequence[Node], sample: Sample) -> Vector:
     return sum((evaluate_numbers(node, sample) for node in offsets), np.zeros(sample.rows))
 
@@ -177,6 +187,7 @@ def realise(plan: Plan, sample: Sample, purpose: Purpose = "fit") -> Model:
         logged=logged,
         y=y,
         extra=extra,
+        offsets=plan.offsets,
         offset=sum_of_offsets(plan.offsets, sample),
         zero_offset=sum_of_offsets(plan.zero_formula.offsets if plan.zero_formula else [], sample),
     )

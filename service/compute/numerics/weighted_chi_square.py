@@ -12,7 +12,7 @@ import numpy as np
 from scipy import optimize
 
 from service.compute.arrays import Vector, inlined, kernel
-from service.compute.budget import checkpoint
+from service.compute.budget import check_points, checkpoint
 from service.compute.errors import Refusal
 from service.compute.results import defined
 
@@ -124,6 +124,7 @@ def quantile(weights: Vector, probability: float) -> float:
     side, target = (1, math.log(probability)) if probability < 0.5 else (0, math.log1p(-probability))
 
     def excess(x: float) -> float:
+        checkpoint()
         return max(log_tails(unit_weights, x)[side] - target, -1e6) * (1 if side else -1)
 
     # The root is sought in log |x|, since a quantile may lie arbitrarily close to 0.
@@ -154,12 +155,12 @@ class WeightedChiSquare:
 def evaluate(weights: Vector, points: list[float], probabilities: list[float]) -> WeightedChiSquare:
     if not weights.any():
         raise Refusal("Every weight is zero, so there is no distribution.", "weights")
+    check_points(len(points) + len(probabilities), "x")
     tails, quantiles = [], []
     for x in points:
         checkpoint()
         tails.append(log_tails(weights, x))
     for probability in probabilities:
-        checkpoint()
         quantiles.append(quantile(weights, probability))
     return WeightedChiSquare(
         sf=[math.exp(upper) for upper, _ in tails],

@@ -1,8 +1,8 @@
 """The fast kernel of the exact search: branch and bound over which free terms of a well-conditioned model to drop.
 
 A node holds its free terms' coefficients b and inverse Gram matrix V, so dropping term j raises the RSS by
-b_j' V_jj^-1 b_j. Child i drops the node's i-th term and fixes those before it. Given a diagonal D that is at least
-the root's V, and so every node's, dropping a set of terms raises the RSS by at least the sum of their b_j^2/D_j.
+b_j' V_jj^-1 b_j. Child i drops the node's i-th term and fixes those before it. Sets of terms are bounded as
+`relaxation` describes.
 
 The kernel knows no criterion. It reports every model whose RSS is within `limits[terms, columns]`.
 """
@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.compute.arrays import IndexRows, Indices, Mask, Masks, Matrix, Vector, inlined, kernel
+from service.compute.arrays import Cube, IndexRows, Indices, Mask, Masks, Matrix, Vector, inlined, lean_kernel
+from service.compute.numerics.orthogonal import scale_into, subtract
+from service.compute.selection.relaxation import CEILING, COEFFICIENT, DUAL, PROBE, THRESHOLD, lower_ceilings, tighten
 
 # A row of `nodes`: how many free terms, the child in progress, the model's terms and columns, and where its V starts.
 _COUNT, _CURSOR, _SIZE, _RANK, _BASE = range(5)
@@ -29,11 +31,10 @@ class Tree(NamedTuple):
     """The children that are still to be visited."""
     costs: Matrix
     """The RSS of each child."""
-    coefficients: Matrix
-    discounts: Matrix
-    """1/D for each column."""
+    columns: Cube
+    """The relaxation's vectors."""
     covariances: Vector
-    """The upper triangles of each depth's V, as square matrices one after another."""
+    """Each depth's V, one after another."""
 
     @classmethod
     def plant(cls, widths: Indices, rss: float, coefficients: Vector, covariance: Matrix, ceilings: Vector) -> "Tree":
@@ -45,28 +46,42 @@ class Tree(NamedTuple):
             *np.zeros((2, count + 2, count + 2), np.int64),
             np.zeros((count + 2, count + 1), np.bool_),
             np.zeros((count + 2, count + 1)),
-            *np.zeros((2, count + 2, columns)),
+            np.zeros((count + 2, 5, columns)),
             np.empty(columns * columns + int(remaining @ remaining)),
         )
         tree.nodes[0] = count + 1, 1, count + 1, columns, 0
         tree.terms[0, : count + 1] = np.arange(-1, count)
         tree.starts[0, 2:] = np.cumsum(widths)
-        tree.pending[0, 0], tree.costs[0, 0], tree.coefficients[0] = True, rss, coefficients
-        tree.discounts[0] = 1 / ceilings
+        tree.costs[0, 0], tree.columns[0, COEFFICIENT], tree.columns[0, CEILING] = rss, coefficients, ceilings
         tree.covariances[: columns * columns] = covariance.ravel()
         return tree
+
+    @property
+    def widths(self) -> Indices:
+        """The columns of each of the root's terms."""
+        return self.starts[0, 2:] - self.starts[0, 1:-1]
+
+    def restart(self, price: float, column_price: float) -> None:
+        """Go back to the root. A term of w columns is worth keeping at about price + (w - 1) column_price of RSS."""
+        widths = self.widths
+        per_column = np.repeat((price + (widths - 1) * column_price) / np.maximum(widths, 1), widths)
+        self.columns[0, THRESHOLD] = np.sqrt(per_column * self.columns[0, CEILING])
+        self.nodes[0, _CURSOR], self.pending[0, 0] = 1, True
+
+    def copy_to(self, depth: int) -> "Tree":
+        """The same path down to a depth, with nothing pending."""
+        other = Tree(*(part.copy() for part in self[:-1]), np.empty_like(self.covariances))
+        used = self.nodes[depth, _BASE] + self.starts[depth, self.nodes[depth, _COUNT]] ** 2
+        other.covariances[:used], other.pending[:] = self.covariances[:used], False
+        return other
 
     def split(self) -> "Tree | None":
         """Hand every other child of the shallowest unfinished node to a new tree."""
         depths, children = self.pending.nonzero()
         if depths.size < 2:
             return None
-        depth = depths[0]
-        other = Tree(*(part.copy() for part in self[:-1]), np.empty_like(self.covariances))
-        used = self.nodes[depth, _BASE] + self.starts[depth, self.nodes[depth, _COUNT]] ** 2
-        other.covariances[:used] = self.covariances[:used]
-        given = children[depths == depth][::2]
-        other.pending[:] = False
+        depth, given = depths[0], children[depths == depths[0]][::2]
+        other = self.copy_to(depth)
         other.pending[depth, given], self.pending[depth, given] = True, False
         return other
 
@@ -76,37 +91,40 @@ class Tree(NamedTuple):
         droppable = self.starts[depths, self.nodes[depths, _COUNT]] - self.starts[depths, children]
         return self.costs[depths, children], self.nodes[depths, _RANK] - droppable
 
+    def scratch(self) -> tuple[Vector, Matrix, IndexRows, Mask]:
+        count, columns = self.pending.shape[1] - 1, self.columns.shape[2]
+        widest, length = int(self.widths.max()), max(count, columns) + 2
+        vectors = np.zeros((_VECTORS + 2 * widest + 1, length))
+        return np.empty(columns * columns), vectors, np.empty((3, length), np.int64), np.empty(count + 1, np.bool_)
+
+
+_VECTORS = 12  # the rows of scratch that `advance` names; the rest serve terms of several columns
+
 
 @inlined
 def _eliminate(v: Vector, stride: int, b: Vector, first: int, width: int, pivots: Matrix, new_b: Vector) -> None:
-    """Drop `width` columns from `first` on: V loses pivots' pivots, and `new_b` holds the later coefficients."""
+    """Drop `width` columns from `first` on. For those and later ones, V loses pivots' pivots and b becomes `new_b`."""
     span = stride - first
-    for j in range(span):
-        new_b[first + j] = b[first + j]
+    scale_into(new_b[:span], 1.0, b[first:])
     for t in range(width):
-        row, pivot = v[(first + t) * stride + first :], pivots[t, first:]
-        for j in range(t, span):
-            pivot[j] = row[j]
+        pivot = pivots[t, :span]
+        scale_into(pivot, 1.0, v[(first + t) * stride + first :])
         for earlier in range(t):
-            for j in range(t, span):
-                pivot[j] -= pivots[earlier, first + t] * pivots[earlier, first + j]
+            subtract(pivot, pivots[earlier, t], pivots[earlier])
         scale = 1.0 / math.sqrt(pivot[t])
-        shift = new_b[first + t] * scale
-        tail, rest = pivot[t:span], new_b[first + t :]
-        for j in range(tail.size):
-            tail[j] *= scale
-            rest[j] -= shift * tail[j]
+        scale_into(pivot, scale, pivot)
+        subtract(new_b[:span], new_b[t] * scale, pivot)
 
 
 @inlined
-def _group_cost(v: Vector, stride: int, pivots: Matrix, width: int, b: Vector, first: int, last: int, lower: Matrix) -> float:
-    """b' V^-1 b over one term's columns, after the elimination."""
-    size, cost = last - first, 0.0
-    for i in range(size + 1):  # the last row solves for b
+def _drop_cost(v: Vector, stride: int, b: Vector, first: int, size: int, lower: Matrix) -> float:
+    """b' V^-1 b over one term's columns."""
+    if size == 1:
+        return b[first] ** 2 / v[first * (stride + 1)]
+    cost = 0.0
+    for i in range(size + 1):  # Cholesky's method; the last row solves for b
         for j in range(min(i + 1, size)):
             entry = b[first + j] if i == size else v[(first + j) * stride + first + i]
-            for t in range(width if i < size else 0):
-                entry -= pivots[t, first + i] * pivots[t, first + j]
             for t in range(j):
                 entry -= lower[i, t] * lower[j, t]
             lower[i, j] = math.sqrt(entry) if i == j else entry / lower[j, j]
@@ -123,50 +141,76 @@ def _insert(ascending: Vector, count: int, value: float) -> None:
 
 
 @inlined
-def _rank_for_marginality(terms: Indices, parents: IndexRows, absent: Mask, keys: Vector, by_term: Vector) -> bool:
-    """Raise keys so that a term sorts after those it needs, and first if one is gone. Say whether any is."""
-    orphaned = False
+def _is_orphan(parents: Indices, absent: Mask) -> bool:
+    orphan = False
+    for parent in parents:
+        orphan |= parent >= 0 and absent[parent]
+    return orphan
+
+
+@inlined
+def _respect_marginality(terms: Indices, parents: IndexRows, absent: Mask, keys: Vector, by_term: Vector) -> None:
+    """Raise keys so that a term sorts after those that it needs, or first if one of them is gone."""
     for position, term in enumerate(terms):
         by_term[term] = keys[position]
     for position, term in enumerate(terms):
-        orphan = False
-        for parent in parents[term]:
-            orphan |= parent >= 0 and absent[parent]
-        if orphan:
-            orphaned, keys[position] = True, math.inf
+        if _is_orphan(parents[term], absent):
+            by_term[term] = math.inf
         else:
             for parent in parents[term]:
                 if parent >= 0:
                     by_term[parent] = max(by_term[parent], keys[position])
     for position, term in enumerate(terms):
-        keys[position] = max(keys[position], by_term[term])
-    return orphaned
+        keys[position] = by_term[term]
 
 
-@kernel
+@inlined
+def _sort_by_keys(terms: Indices, keys: Vector, order: Indices, count: int) -> None:
+    """Descending; of equal keys the earlier term comes first, since a later one may need it."""
+    for done in range(1, count):
+        j, place = order[done], done
+        while place > 0:
+            rival = order[place - 1]
+            if keys[rival] > keys[j] or (keys[rival] == keys[j] and terms[rival] < terms[j]):
+                break
+            order[place], place = rival, place - 1
+        order[place] = j
+
+
+@lean_kernel
 def advance(
     nodes: IndexRows,
     terms: IndexRows,
     starts: IndexRows,
     pending: Masks,
     costs: Matrix,
-    coefficients: Matrix,
-    discounts: Matrix,
+    columns: Cube,
     covariances: Vector,
+    own_v: Vector,
+    vectors: Matrix,
+    integers: IndexRows,
+    absent: Mask,
     parents: IndexRows,
     limits: Matrix,
+    credited_limits: Matrix,
+    price: float,
+    column_price: float,
     found: Masks,
     work: int,
 ) -> tuple[int, int]:
-    """Search until `work` is spent or `found` is full. Returns the models found and the nodes visited."""
-    total, columns = found.shape[1], coefficients.shape[1]
-    widest = max(1, (starts[0, 1:] - starts[0, :-1]).max())
-    pivots, lower, new_b = np.empty((widest, columns)), np.empty((widest + 1, widest)), np.empty(columns)
-    cost, floor, keys, slack, smallest, by_term = np.zeros((6, total + 2))
-    order, source, absent = np.empty(total, np.int64), np.empty(columns, np.uint64), np.zeros(total + 1, np.bool_)
-    depth, count_found, visited = pending.shape[0] - 1, 0, 0
-    while depth >= 0 and not pending[depth].any():
-        depth -= 1
+    """Search until `work` is spent or `found` is full. Returns the models found and the nodes visited.
+
+    `credited_limits` holds for a model with fewer columns too, once `column_price` per column is taken off its RSS.
+    """
+    own, new_b, cost, floor, keys = vectors[:5], vectors[5], vectors[6], vectors[7], vectors[8]
+    slack, smallest, spare = vectors[9], vectors[10], vectors[11]
+    widest = (len(vectors) - _VECTORS) // 2
+    pivots, lower = vectors[_VECTORS:], vectors[_VECTORS + widest :]
+    order, source, edges = integers[0], integers[1], integers[2]
+    constrained, count_found, visited, depth = parents.shape[1] > 0, 0, 0, -1
+    for level in range(len(pending)):
+        for child in range(nodes[level, _COUNT]):
+            depth = level if pending[level, child] else depth
 
     while depth >= 0 and work > 0 and count_found < len(found):
         child = nodes[depth, _CURSOR] - 1
@@ -176,106 +220,108 @@ def advance(
             depth -= 1
             continue
         nodes[depth, _CURSOR], pending[depth, child] = child, False
-        visited += 1
-
-        # The child's free terms are those after it. Each has its exact cost, and a floor that adds up over a set.
-        count, edges = nodes[depth, _COUNT] - child - 1, starts[depth, child + 1 :]
-        free, stride = terms[depth, child + 1 : child + 1 + count], edges[count]
-        width, v = edges[0] - starts[depth, child], covariances[nodes[depth, _BASE] :]
+        free = terms[depth, child + 1 : nodes[depth, _COUNT]]
+        count, first, stride = free.size, starts[depth, child + 1], starts[depth, nodes[depth, _COUNT]]
+        width, span = first - starts[depth, child], stride - first
         rss, size, rank = costs[depth, child], nodes[depth, _SIZE] - 1, nodes[depth, _RANK] - width
-        work -= 20 + stride - edges[0]
-        _eliminate(v, stride, coefficients[depth], edges[0] - width, width, pivots, new_b)
-        extra_columns = 0
-        for j in range(count):
-            first, last = edges[j], edges[j + 1]
-            if last - first == 1:
-                variance = v[first * (stride + 1)]
-                for t in range(width):
-                    variance -= pivots[t, first] ** 2
-                cost[j], floor[j] = new_b[first] ** 2 / variance, new_b[first] ** 2 * discounts[depth, first]
-            else:
-                cost[j], floor[j] = _group_cost(v, stride, pivots, width, new_b, first, last, lower), 0.0
-                for column in range(first, last):
-                    floor[j] += new_b[column] ** 2 * discounts[depth, column]
-                extra_columns += max(last - first - 1, 0)
-                work -= (last - first) ** 2
-            keys[j] = cost[j]
+        visited, work = visited + 1, work - 30 - count - span * span // 8
 
-        orphaned = False
-        if parents.shape[1] or rss <= limits[size, rank]:
+        orphans = 0
+        if constrained or rss <= limits[size, rank]:
             absent[:] = False
             for level in range(1, depth + 1):
                 absent[terms[level, nodes[level, _CURSOR]]] = True
-        if parents.shape[1]:
-            orphaned = _rank_for_marginality(free, parents, absent, keys, by_term)
-        if rss <= limits[size, rank] and not orphaned:
-            found[count_found] = ~absent[:total]
-            count_found += 1
+            for term in free:
+                orphans += _is_orphan(parents[term], absent)
+            if rss <= limits[size, rank] and not orphans:
+                for term in range(found.shape[1]):
+                    found[count_found, term] = not absent[term]
+                count_found += 1
 
-        # How much the RSS may rise when d more terms go, and from that which terms could go at all.
+        # slack[d] is how far the RSS may rise when d more terms go.
+        most_slack = most_at_price = -math.inf
+        for d in range(1, count + 1):
+            slack[d] = credited_limits[size - d, max(rank - d, 0)] - rss if d >= orphans else -math.inf
+            most_slack, most_at_price = max(most_slack, slack[d]), max(most_at_price, slack[d] - d * price)
+        credit = 0.0
+        for j in range(count + 1):
+            edges[j] = starts[depth, child + 1 + j] - first
+            credit += column_price * max(edges[j] - edges[j - 1] - 1, 0) if j else 0.0
+        if most_slack + credit < 0.0:
+            continue
+
+        v = covariances[nodes[depth, _BASE] :]
+        _eliminate(v, stride, columns[depth, COEFFICIENT], first - width, width, pivots, new_b)
+        for i in range(span):
+            row = own_v[i * span : (i + 1) * span]
+            above, pivot = v[(first + i) * stride + first :], pivots[0, width:]
+            factor = pivot[i] if width else 0.0
+            for j in range(span):
+                row[j] = above[j] - factor * pivot[j]
+            for t in range(1, width):
+                subtract(row, pivots[t, width + i], pivots[t, width:])
+        scale_into(own[COEFFICIENT, :span], 1.0, new_b[width:])
+        for vector in (CEILING, THRESHOLD, DUAL, PROBE):
+            scale_into(own[vector, :span], 1.0, columns[depth, vector, first:])
+        offset = tighten(own_v, own, edges[: count + 1], price, column_price, most_at_price, floor, spare)
+        if offset == math.inf:
+            continue
+
+        # Which terms could go at all.
         for j in range(count):
             _insert(smallest, j, floor[count - 1 - j])
-        spent, most_cost, most_floor = 0.0, -1.0, -1.0
+        spent, most_cost, most_floor = offset, -math.inf, -math.inf
         for d in range(1, count + 1):
-            slack[d] = limits[size - d, max(rank - d - extra_columns, rank - stride + edges[0])] - rss
             if spent + smallest[d - 1] <= slack[d]:
-                most_cost, most_floor = max(most_cost, slack[d]), max(most_floor, slack[d] - spent)
+                most_cost, most_floor = max(most_cost, slack[d] + credit), max(most_floor, slack[d] - spent)
             spent += smallest[d - 1]
         if most_cost < 0.0:
             continue
-
         kept = 0
         for j in range(count):
-            if parents.shape[1] or (cost[j] <= most_cost and floor[j] <= most_floor):
-                place = kept
-                while place > 0 and (
-                    keys[order[place - 1]] < keys[j]
-                    or (keys[order[place - 1]] == keys[j] and free[order[place - 1]] > free[j])
-                ):
-                    order[place] = order[place - 1]
-                    place -= 1
-                order[place], kept = j, kept + 1
+            cost[j] = _drop_cost(own_v, span, own[COEFFICIENT], edges[j], edges[j + 1] - edges[j], lower)
+            if constrained or (cost[j] <= most_cost and floor[j] <= most_floor):
+                order[kept], kept = j, kept + 1
+            keys[j] = (floor[j] + cost[j]) / max(edges[j + 1] - edges[j], 1)
+        if constrained:
+            _respect_marginality(free, parents, absent, keys, spare)
+        _sort_by_keys(free, keys, order, kept)
 
-        # Which of its children could lead to a wanted model. Terms before the first such child stay for good.
-        below, leading, wider, droppable = depth + 1, kept, 0, 0
+        # Which children could lead to a wanted model. The terms before the first of them stay for good.
+        below, leading, busy, credit = depth + 1, kept, 0, 0.0
         for place in range(kept - 1, -1, -1):
             j, later = order[place], kept - 1 - place
-            wider, droppable = wider + max(edges[j + 1] - edges[j] - 1, 0), droppable + edges[j + 1] - edges[j]
-            alive, spent = False, floor[j]
-            for d in range(1, later + 2 if place == 0 or not orphaned else 0):
-                room = limits[size - d, rank - min(d + wider, droppable)] - rss if extra_columns else slack[d]
-                if max(spent, cost[j]) <= room:
+            credit += column_price * max(edges[j + 1] - edges[j] - 1, 0)
+            alive, spent = False, offset + floor[j]
+            for d in range(1, later + 2 if place == 0 or not orphans else 0):
+                if max(spent, cost[j] - credit) <= slack[d]:
                     alive = True
                     break
                 spent += smallest[d - 1]
             pending[below, place] = alive
-            leading = place if alive else leading
+            leading, busy = place if alive else leading, busy + alive
             _insert(smallest, later, floor[j])
         if leading == kept:
             continue
 
         new_stride = 0
-        for place in range(kept - leading):
-            j = order[leading + place]
+        for place in range(kept):
+            pending[below, place] = leading + place < kept and pending[below, leading + place]
+        for place, j in enumerate(order[leading:kept]):
             terms[below, place], starts[below, place], costs[below, place] = free[j], new_stride, rss + cost[j]
-            pending[below, place] = pending[below, leading + place]
             for column in range(edges[j], edges[j + 1]):
-                source[new_stride] = column
-                coefficients[below, new_stride], discounts[below, new_stride] = new_b[column], discounts[depth, column]
-                new_stride += 1
-        pending[below, kept - leading : kept] = False
-        starts[below, kept - leading] = new_stride
+                for vector in range(5):
+                    columns[below, vector, new_stride] = own[vector, column]
+                source[new_stride], new_stride = column, new_stride + 1
         base = nodes[depth, _BASE] + stride * stride
+        starts[below, kept - leading] = new_stride
         nodes[below, _COUNT] = nodes[below, _CURSOR] = kept - leading
         nodes[below, _SIZE], nodes[below, _RANK], nodes[below, _BASE] = size, rank, base
         for i in range(new_stride):
-            row, others, own = covariances[base + i * (new_stride + 1) :], source[i:new_stride], source[i]
-            for j in range(others.size):
-                row[j] = v[min(own, others[j]) * np.uint64(stride) + max(own, others[j])]
-            for t in range(width):
-                pivot, factor = pivots[t], pivots[t, own]
-                for j in range(others.size):
-                    row[j] -= factor * pivot[others[j]]
-        work -= new_stride * new_stride // 8
+            row, unsorted = covariances[base + i * new_stride :], own_v[source[i] * span :]
+            for j in range(new_stride):
+                row[j] = unsorted[np.uint64(source[j])]
+        if busy >= 4:  # only then does a lower ceiling repay its cost
+            lower_ceilings(covariances[base:], columns[below], new_stride, keys, spare, own_v)
         depth = below
     return count_found, visited

@@ -3,12 +3,13 @@
 import threading
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from service.compute.arrays import Indices, Masks, Matrix, Vector, kernel
 from service.compute.criteria import TIE_WIDTH, Criterion, Fits
+from service.compute.design.space import Space
 from service.compute.ranking import best_first, tie_breaks
 from service.compute.selection.scorer import Scorer
-from service.compute.selection.space import Space
 
 
 @kernel
@@ -69,6 +70,29 @@ class Leaderboard:
         cutoffs[sizes[last_of_size]] = losses[last_of_size]
         cutoffs = np.maximum(cutoffs, self.losses[self.top - 1] if kept.size >= self.top else np.inf)
         self.cutoffs = np.where(self._sizes_allowed, cutoffs + 4 * TIE_WIDTH * (abs(cutoffs) + self._floor), np.nan)
+
+    def _column_price(self) -> float:
+        """The RSS that the criterion charges for one more column, near the best model."""
+        if not self.losses.size:
+            return 0.0
+        limits = self.criterion.worst_fit(self.losses[:1], self.fits.k[0] - np.arange(2.0), self.scorer.context)
+        return float(np.nan_to_num(max(limits[1] - limits[0], 0.0), posinf=0.0))
+
+    def slopes(self) -> Vector:
+        """For each size, about how much RSS one more term saves there, along the convex hull of the best so far."""
+        sizes, first = np.unique(self.masks.sum(axis=1), return_index=True)
+        if sizes.size < 2:
+            return np.full(self.cutoffs.size, self._column_price())
+        gains = -np.diff(self.fits.rss[first]) / np.diff(sizes)
+        falling = np.maximum(isotonic_regression(gains, increasing=False).x, 1e-300)
+        return np.exp(np.interp(np.arange(self.cutoffs.size), (sizes[1:] + sizes[:-1]) / 2, np.log(falling)))
+
+    def prices(self, sizes: range) -> tuple[float, float]:
+        """What a term, and each further column of it, is worth in RSS among models of these sizes."""
+        column_price = self._column_price()
+        if not self.per_size:
+            return column_price, column_price
+        return float(self.slopes()[sizes.start : sizes.stop].mean()), column_price
 
     def limits(self, cutoffs: Vector, k: Vector) -> Matrix:
         """For each cutoff (row) and k (ascending), the worst misfit at which a model with that k or more could join."""

@@ -64,13 +64,17 @@ class _Nested:
         masks = np.tri(top + 1, top, -1, np.bool_)
         fits = least_squares.score(masks, with_rows=True)
         if (fits.rss == 0).any():
-            detail = f"Order {(fits.rss == 0).argmax()} is a perfect fit. Its error variance is 0, so no criterion applies."
+            detail = (
+                f"Order {(fits.rss == 0).argmax()} is a perfect fit. Its error variance is 0, so no criterion applies."
+            )
             raise Refusal(detail, "y")
         self.criterion, self.ranking = criterion, Ranking(fits, least_squares.context, criterion)
         self.selected = int(self.ranking.order[0])
         self.estimates = least_squares.estimate(masks[self.selected])
 
-    def report(self, summary: Summary, names: list[str], estimates: Estimates, scaled: ScaledPolynomial | None) -> Orders:
+    def report(
+        self, summary: Summary, names: list[str], estimates: Estimates, scaled: ScaledPolynomial | None
+    ) -> Orders:
         described = self.ranking.describe(np.arange(len(names)), self.ranking.weights(self.ranking.order))
         orders = [RankedOrder(**fields, order=order) for order, fields in enumerate(described)]
         places = [order.rank or len(orders) + 1 for order in orders] + [len(orders) + 2]
@@ -88,28 +92,34 @@ class _Nested:
 
 def _check_size(max_order: int, rows: int) -> None:
     if rows < max_order + 2:
-        raise Refusal(f"max_order {max_order} leaves no degrees of freedom. Lower it, or send more values.", "max_order")
+        raise Refusal(
+            f"max_order {max_order} leaves no degrees of freedom. Lower it, or send more values.", "max_order"
+        )
     try:
         check_design_size(max_order + 1, rows)
     except Refusal as refusal:
         raise Refusal(refusal.detail, "max_order") from None
 
 
-def _sample(series: dict[str, Vector]) -> Sample:
+def _read(table: Table) -> tuple[Sample, Vector, Vector | None]:
+    """The complete rows, y and x."""
     try:
-        return Sample(Table.of_columns(series), [(name, "as_given") for name in series])
-    except Refusal as refusal:
-        raise Refusal(refusal.detail, *refusal.path[2:]) from None
+        sample = Sample(table, [(name, "as_given") for name in table.names])
+        return sample, sample.numbers("y", "y"), sample.numbers("x", "x") if "x" in table.names else None
+    except Refusal as refusal:  # the columns are top-level fields here
+        raise Refusal(refusal.detail.partition(", or list")[0].rstrip(".") + ".", *refusal.path[2:]) from None
 
 
-def polynomial_order(x: Vector, y: Vector, max_order: int, criterion: str) -> Orders:
+def polynomial_order(table: Table, max_order: int, criterion: str) -> Orders:
     if max_order > MAX_POLYNOMIAL_DEGREE:
         raise Refusal(f"The limit on a polynomial's degree is {MAX_POLYNOMIAL_DEGREE}.", "max_order")
-    sample = _sample({"y": y, "x": x})
+    sample, y, x = _read(table)
+    if x is None:
+        raise Refusal("A polynomial needs x.", "x")
     _check_size(max_order, sample.rows)
-    polynomials, columns = Polynomials.fit(sample.numbers("x", "x"), sample.weights, max_order, "x", "max_order")
+    polynomials, columns = Polynomials.fit(x, sample.weights, max_order, "x", "max_order")
     columns /= polynomials.constant  # so that the first is the intercept
-    nested = _Nested(columns, sample.numbers("y", "y"), criterion)
+    nested = _Nested(columns, y, criterion)
     kept = slice(nested.selected + 1)
     values, std_errors = nested.estimates.values[kept], nested.estimates.std_errors[kept]
     # The columns are orthogonal, so their estimates are independent.
@@ -123,21 +133,22 @@ def polynomial_order(x: Vector, y: Vector, max_order: int, criterion: str) -> Or
     )
 
 
-def autoregressive_order(times: Vector | None, y: Vector, max_order: int, criterion: str) -> Orders:
-    sample = _sample({"y": y} if times is None else {"y": y, "x": times})
-    present = np.delete(np.arange(y.size), sample.dropped_rows)
+def autoregressive_order(table: Table, max_order: int, criterion: str) -> Orders:
+    sample, series, times = _read(table)
+    present = np.delete(np.arange(series.size + len(sample.dropped_rows)), sample.dropped_rows)
     if (jumps := np.flatnonzero(np.diff(present) > 1)).size:
         gap = int(present[jumps[0]]) + 1
         raise Refusal(f"The series has a gap: value {gap} is missing. Closing it up would misalign the lags.", "y", gap)
-    series = sample.numbers("y", "y")
     rows = series.size - max_order
     _check_size(max_order, rows)
     if times is not None:
-        steps = np.diff(sample.numbers("x", "x"))
+        steps = np.diff(times)
         # Calendar months differ by a tenth; a skipped value doubles a step.
         if (uneven := np.flatnonzero((steps <= 0) | (steps > 1.4 * abs(steps).min()))).size:
             row = int(present[uneven[0]]) + 1
-            raise Refusal(f"The times in x must rise evenly, but there is a gap or a reversal at value {row}.", "x", row)
+            raise Refusal(
+                f"The times in x must rise evenly, but there is a gap or a reversal at value {row}.", "x", row
+            )
     columns = np.ones((max_order + 1, rows))
     for lag in range(1, max_order + 1):
         columns[lag] = series[max_order - lag : max_order - lag + rows]

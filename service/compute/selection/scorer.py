@@ -8,6 +8,7 @@ import numpy as np
 
 from service.compute.arrays import Mask, Masks, Vector
 from service.compute.criteria import Context, Fits
+from service.compute.design.matrix import aliasing_notices
 from service.compute.errors import Refusal, quote_all
 from service.compute.models.fit import Fit, Fitter
 from service.compute.models.least_squares import Estimates, LeastSquares, columns_of
@@ -75,11 +76,7 @@ class LinearScorer:
         return self.least_squares.aliased(mask)
 
     def notices(self, mask: Mask) -> list[Notice]:
-        if self.saturated or self.least_squares.rank == len(self.model.design.names):
-            return []
-        names = aliased_names(self, np.ones_like(mask))
-        detail = f"Sums of other columns, and so not counted in a model that has those too: {quote_all(names)}."
-        return [Notice("aliased_columns", detail)] if names else []
+        return [] if self.saturated else aliasing_notices(self.model.design, self.aliased(np.ones_like(mask)))
 
 
 class LikelihoodScorer:

@@ -12,12 +12,12 @@ import numpy as np
 
 from service.compute.arrays import Vector
 from service.compute.budget import BUDGET
+from service.compute.design.space import Space
 from service.compute.errors import OutOfTime
 from service.compute.models.fit import Fit
 from service.compute.selection.leaderboard import Leaderboard
 from service.compute.selection.scorer import LikelihoodScorer, LinearScorer
 from service.compute.selection.seeding import seed
-from service.compute.selection.space import Space
 from service.compute.selection.subtree import MAX_COLUMNS, Subtree
 
 _LISTED_CELLS = 3_000_000  # masks times terms, in one slice
@@ -131,9 +131,9 @@ class Search:
         term = int(space.free.argmax())
         too_wide = columns > min(MAX_COLUMNS, least_squares.context.n)
         if room > 2 and not too_wide:
-            planted = Subtree.plant(least_squares, space)
+            planted = Subtree.plant(least_squares, space, self.board)
             if isinstance(planted, Subtree):
-                return [planted]
+                return [] if planted.finished else [planted]
             term = planted
         size = least_squares.factor.coordinates.shape[1]
         capacity = _LISTED_CELLS // (space.free.size + size) if too_wide or room <= 2 else 256

@@ -3,8 +3,8 @@
 import numpy as np
 
 from service.compute.arrays import Indices, Vector
+from service.compute.design.space import Space
 from service.compute.selection.leaderboard import Leaderboard
-from service.compute.selection.space import Space
 from service.compute.selection.walker import Walker, switched, walker_for
 
 _PATIENCE = 3  # forward steps without a better model
@@ -42,7 +42,9 @@ def seed(board: Leaderboard, space: Space) -> None:
         for term in np.flatnonzero(leader != walker.mask).tolist():
             walker.switch(term)
         size = int(leader.sum())
-        terms = np.flatnonzero(space.entrants(leader) & (size < space.most) | space.leavers(leader) & (size > space.fewest))
+        terms = np.flatnonzero(
+            space.entrants(leader) & (size < space.most) | space.leavers(leader) & (size > space.fewest)
+        )
         board.offer(switched(leader, terms[np.argsort(_losses(board, walker, terms))[: board.top + 2]]))
         if (board.masks[0] == leader).all():
             break

@@ -9,6 +9,7 @@ import numpy as np
 
 from service.compute.arrays import Indices, Mask, Vector
 from service.compute.criteria import TIE_WIDTH, Fits
+from service.compute.design.space import Space, candidate_space
 from service.compute.errors import Refusal
 from service.compute.models.least_squares import columns_of
 from service.compute.models.report import coefficient_table
@@ -17,7 +18,6 @@ from service.compute.numerics.tails import log_chi_square_tail, log_f_tail
 from service.compute.ranking import Ranking, usable_criterion
 from service.compute.results import Coefficient, Notice, Result, defined
 from service.compute.selection.scorer import LinearScorer, Scorer, scorer_for
-from service.compute.selection.space import Space, candidate_space
 from service.compute.selection.subsets import RankedSubset, check_not_saturated, describe_subsets
 from service.compute.selection.walker import switched, walker_for
 from service.compute.significance.points import RULES
@@ -165,7 +165,9 @@ class _Stepper:
             rivals = np.flatnonzero(usable & (changes == change))
             least = merit[rivals].min()
             index = rivals[(merit[rivals] <= least + self._tie_width(least)).argmax()]
-            move = self._move(int(terms[index]), Fits(*(part[index : index + 1] for part in fits)), float(losses[index]))
+            move = self._move(
+                int(terms[index]), Fits(*(part[index : index + 1] for part in fits)), float(losses[index])
+            )
             if move.q == 0 or self._passes(move) == move.adding:
                 moves.append(move)
         return min(moves, key=self._priority, default=None)

@@ -11,6 +11,7 @@ import numpy as np
 from service.compute.arrays import Indices, Masks
 from service.compute.budget import BUDGET
 from service.compute.criteria import CRITERIA, Fits
+from service.compute.design.space import Space, candidate_space
 from service.compute.errors import OutOfTime, Refusal, quote
 from service.compute.models.least_squares import columns_of
 from service.compute.models.report import coefficient_table
@@ -19,12 +20,17 @@ from service.compute.ranking import CriterionValues, RankedModel, Ranking, usabl
 from service.compute.results import Coefficient, Notice, Result, defined
 from service.compute.selection.averaging import Averaged, average
 from service.compute.selection.leaderboard import Leaderboard, leaders
-from service.compute.selection.scorer import LikelihoodScorer, LinearScorer, Scorer, aliased_names, labels_of, scorer_for
+from service.compute.selection.scorer import (
+    LikelihoodScorer,
+    LinearScorer,
+    Scorer,
+    aliased_names,
+    labels_of,
+    scorer_for,
+)
 from service.compute.selection.search import Outcome, Search
-from service.compute.selection.space import Space, candidate_space
 
 MAX_FULLY_RANKED = 4_096
-MAX_RETURNED_MODELS = 20_000
 # PRESS and TIC take a pass over the rows per model. Past this many rows times models, they wait to be asked for.
 _ROW_PASS_BUDGET = 1 << 27
 
@@ -88,7 +94,9 @@ def describe_subsets(
 ) -> list[RankedSubset]:
     return [
         RankedSubset(**fields, terms=labels_of(scorer.model, mask), aliased=aliased_names(scorer, mask))
-        for fields, mask in zip(ranking.describe(shown, ranking.weights(weighed), known_places), masks[shown], strict=True)
+        for fields, mask in zip(
+            ranking.describe(shown, ranking.weights(weighed), known_places), masks[shown], strict=True
+        )
     ]
 
 
@@ -157,8 +165,12 @@ def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
     if options.average and not CRITERIA[options.criterion].deviance_scale:
         raise Refusal(f"{options.criterion} gives no weights to average by. Use aic, aicc or bic.", "criterion")
     count = space.count()
-    if min(options.per_size * (space.most - space.fewest + 1), count or math.inf) > MAX_RETURNED_MODELS:
-        raise Refusal(f"per_size asks for more than the limit of {MAX_RETURNED_MODELS} models.", "per_size")
+    limit = BUDGET.get().max_top
+    for field, size in (("top", options.top), ("per_size", options.per_size)):
+        if size > limit:
+            raise Refusal(f"{field} is {size}; the limit is {limit}.", field)
+    if min(options.per_size * (space.most - space.fewest + 1), count or math.inf) > 2 * limit:
+        raise Refusal(f"per_size asks for more than the limit of {2 * limit} models in all.", "per_size")
     scorer = scorer_for(model)
     if isinstance(scorer, LinearScorer):
         _prepare_linear(scorer, space, options)
@@ -192,5 +204,7 @@ def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
         winners=winners if complete else None,
         rank_correlations=ranking.correlations() if complete else None,
         weights_over=weights_over,
-        averaged=average(scorer, masks[weighed], ranking.weights(weighed)[weighed], weights_over) if options.average else None,
+        averaged=average(scorer, masks[weighed], ranking.weights(weighed)[weighed], weights_over)
+        if options.average
+        else None,
     )

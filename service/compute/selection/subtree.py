@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from service.compute.arrays import IndexRows, Indices, Mask, Matrix, Vector, kernel
+from service.compute.design.space import Space
 from service.compute.models.least_squares import LeastSquares, columns_of, inverse_of_lower
 from service.compute.numerics.orthogonal import ALIAS_TOLERANCE, dot, extend_basis, subtract
 from service.compute.selection.drop_tree import Tree, advance
 from service.compute.selection.leaderboard import Leaderboard
-from service.compute.selection.space import Space
+from service.compute.selection.relaxation import ceilings
 
 MAX_COLUMNS = 400  # the tree's memory grows with the cube of this
 _MAX_INFLATION = 1e8  # of a variance; V carries this many times the rounding error
@@ -52,15 +53,20 @@ def _project(
     return triangle[:rank, :rank].copy(), effects[:rank], dot(residual, residual), fixed, least_share, -1
 
 
-def _ceilings(covariance: Matrix) -> Vector:
-    """A diagonal matrix that is at least V."""
-    variances = covariance.diagonal()
-    if not variances.size:
-        return variances
-    scales = np.sqrt(variances)
-    largest = np.linalg.eigvalsh(covariance / np.outer(scales, scales))[-1]
-    ceilings: Vector = variances * largest
-    return ceilings
+def _bands(board: Leaderboard, fixed: int, counts: range) -> list[range]:
+    """Runs of counts over which the best fit improves at a similar rate, since a bound is tuned to one rate."""
+    if not board.per_size or len(counts) < 24:
+        return [counts] if counts else []
+    edges, top = [counts.start], 0.0
+    slopes = board.slopes()
+    for count in counts:
+        slope = slopes[fixed + count]
+        if count == edges[-1]:
+            top = slope
+        elif 1.25 * slope < top and counts.stop - count > 12:  # the largest models are easy at any price
+            edges.append(count)
+            top = slope
+    return list(map(range, edges, [*edges[1:], counts.stop]))
 
 
 @dataclass
@@ -75,13 +81,18 @@ class Subtree:
     relative_margin: float
     absolute_margin: float
     """On the square root of the RSS."""
+    bands: list[range]
+    """The counts of free terms that are still to be searched, the last one next. Each has its own price."""
+    band: range = range(0)
+    prices: tuple[float, float] = (0.0, 0.0)
+    """What a term, and each further column of it, is worth in RSS."""
     work: int = 20_000
     """The next slice's. Slices start short, so that the first good models soon tighten the limits."""
     bounds: tuple[Vector, Indices] | None = None
     """What was unvisited before the slice in progress, whose finds are lost if time runs out while they are scored."""
 
     @classmethod
-    def plant(cls, least_squares: LeastSquares, space: Space) -> "Subtree | int":
+    def plant(cls, least_squares: LeastSquares, space: Space, board: Leaderboard) -> "Subtree | int":
         """The subtree, or else a term to branch on first, because the free terms are nearly dependent."""
         free_terms, starts = np.flatnonzero(space.free), least_squares.starts
         widths = np.zeros(free_terms.size, np.int64)
@@ -98,8 +109,10 @@ class Subtree:
         local = np.full(space.free.size + 1, -1)
         local[free_terms] = np.arange(free_terms.size)
         parents = local[space.parents[free_terms]]
+        size = int(space.fixed.sum())
         return cls(
-            tree=Tree.plant(widths, rss, effects @ inverse, covariance, _ceilings(covariance)),
+            bands=_bands(board, size, range(max(space.fewest - size, 0), min(space.most - size, widths.size) + 1)),
+            tree=Tree.plant(widths, rss, effects @ inverse, covariance, ceilings(covariance)),
             fixed=space.fixed,
             free_terms=free_terms,
             parents=np.ascontiguousarray(parents[:, (parents >= 0).any(axis=0)]),
@@ -109,15 +122,36 @@ class Subtree:
             absolute_margin=64 * _EPSILON * math.sqrt(inflation * least_squares.context.total_ss) / least_share,
         )
 
+    def _limits(self, board: Leaderboard) -> Matrix:
+        size = int(self.fixed.sum())
+        wanted = board.limits(board.cutoffs[size + self.band.start : size + self.band.stop], self.k)
+        roots = np.sqrt(np.maximum(wanted, 0)) * (1 + self.relative_margin) + self.absolute_margin
+        limits = np.full((self.free_terms.size + 1, self.k.size), -np.inf)
+        limits[self.band.start : self.band.stop] = np.where(wanted >= 0, roots * roots / self.unit, -np.inf)
+        return limits
+
+    def _start_band(self, board: Leaderboard) -> None:
+        self.band = self.bands.pop()
+        size = int(self.fixed.sum())
+        prices = board.prices(range(size + self.band.start, size + self.band.stop))
+        self.prices = (prices[0] / self.unit, prices[1] / self.unit)
+        self.tree.restart(*self.prices)
+
     def advance(self, board: Leaderboard) -> int:
         """Search for a few milliseconds, and return the nodes visited."""
-        size = int(self.fixed.sum())
-        wanted = board.limits(board.cutoffs[size : size + self.free_terms.size + 1], self.k)
-        roots = np.sqrt(np.maximum(wanted, 0)) * (1 + self.relative_margin) + self.absolute_margin
-        limits = np.where(wanted >= 0, roots * roots / self.unit, -np.inf)
+        if not self.tree.pending.any():
+            self._start_band(board)
+        limits = credited = self._limits(board)
+        if (widths := self.tree.widths).max() > 1:
+            fewest_columns = np.append(0, np.cumsum(np.sort(widths)))
+            credits = self.prices[1] * np.arange(self.k.size)
+            attainable = np.minimum(limits, limits[np.arange(len(limits)), fewest_columns][:, None])
+            credited = np.maximum.accumulate(attainable + credits, axis=1) - credits
         found = np.empty((max(64, len(board.masks)), self.free_terms.size), np.bool_)
         self.bounds = self.tree.unvisited()
-        count, visited = advance(*self.tree, self.parents, limits, found, self.work)
+        count, visited = advance(
+            *self.tree, *self.tree.scratch(), self.parents, limits, credited, *self.prices, found, self.work
+        )
         self.work = min(2 * self.work, _LONGEST_SLICE)
         masks = np.tile(self.fixed, (count, 1))
         masks[:, self.free_terms] = found[:count]
@@ -127,18 +161,23 @@ class Subtree:
 
     @property
     def finished(self) -> bool:
-        return self.bounds is None and not self.tree.pending.any()
+        return not self.bands and not self.tree.pending.any()
 
     @property
     def long_running(self) -> bool:
         return self.work > _LONGEST_SLICE // 4
 
     def split(self) -> "Subtree | None":
+        if len(self.bands) > 1 or (self.bands and self.tree.pending.any()):
+            given, self.bands = self.bands[::2], self.bands[1::2]
+            return replace(self, tree=self.tree.copy_to(0), bands=given)
         other = self.tree.split()
-        return None if other is None else replace(self, tree=other)
+        return None if other is None else replace(self, tree=other, bands=[])
 
     def unvisited(self) -> tuple[Vector, Vector]:
         """Lower bounds on the RSS and k of each group of models that is left."""
         rss, columns = self.bounds or self.tree.unvisited()
+        if self.bands:
+            rss, columns = np.append(rss, self.tree.costs[0, 0]), np.append(columns, 0)
         roots = np.maximum(np.sqrt(rss * self.unit) - self.absolute_margin, 0) / (1 + self.relative_margin)
         return roots * roots, self.k[columns]

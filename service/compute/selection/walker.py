@@ -35,7 +35,9 @@ def _update(coordinates: Matrix, floors: Vector, order: Indices, place: Indices,
 
 
 @inlined
-def _after_entry(coordinates: Matrix, floors: Vector, rank: int, columns: tuple[int, int], scratch: Matrix) -> tuple[float, int]:
+def _after_entry(
+    coordinates: Matrix, floors: Vector, rank: int, columns: tuple[int, int], scratch: Matrix
+) -> tuple[float, int]:
     size = coordinates.shape[1] - rank
     residual, loadings, basis, added = scratch[0, :size], scratch[1], scratch[2:], 0
     residual[:] = coordinates[-1, rank:]
@@ -56,7 +58,13 @@ def _components(basis: Matrix, column: Vector) -> Vector:
 
 @inlined
 def _after_exit(
-    coordinates: Matrix, floors: Vector, order: Indices, place: Indices, rank: int, columns: tuple[int, int], scratch: Matrix
+    coordinates: Matrix,
+    floors: Vector,
+    order: Indices,
+    place: Indices,
+    rank: int,
+    columns: tuple[int, int],
+    scratch: Matrix,
 ) -> tuple[float, int]:
     """The term alone supplies the directions that are orthogonal to the other columns of the triangle."""
     direction, loadings, basis, lost = scratch[0, :rank], scratch[1], scratch[2:], 0

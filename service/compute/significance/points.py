@@ -8,13 +8,13 @@ from itertools import product
 import numpy as np
 from scipy import optimize, special
 
-from service.compute.budget import checkpoint
+from service.compute.budget import check_points, checkpoint
 from service.compute.criteria import PENALTIES
 from service.compute.errors import Refusal
 from service.compute.results import defined
 from service.compute.significance.risk import minimax_regret_point, upper_f_point
 
-MAX_POINTS = 2_000
+_MAX_MINIMAX_POINTS = 1_000
 Rule = Callable[[int, int, int, float], float]
 """From n, p, q and alpha."""
 
@@ -92,9 +92,11 @@ def significance_table(
     ns: Sequence[int], ps: Sequence[int], qs: Sequence[int], rules: Sequence[str], alphas: Sequence[float]
 ) -> SignificancePoints:
     variants = [(rule, alpha) for rule in rules or RULES for alpha in alphas[: None if rule == "fixed_level" else 1]]
-    if (count := len(ns) * len(ps) * len(qs) * len(variants)) > MAX_POINTS:
-        raise Refusal(f"The query asks for {count} points; the limit is {MAX_POINTS}.", "n")
+    check_points(len(ns) * len(ps) * len(qs) * len(variants), "n")
     cells = [(n, p, q) for n, p, q in product(ns, ps, qs) if n > p + q]
     if not cells:
         raise Refusal("No degrees of freedom are left: n must exceed p + q.", "n")
+    roots = len({(q, n - p - q) for n, p, q in cells}) if not rules or "minimax_regret" in rules else 0
+    if roots > _MAX_MINIMAX_POINTS:
+        raise Refusal(f"The query asks for {roots} minimax-regret points; the limit is {_MAX_MINIMAX_POINTS}.", "rule")
     return SignificancePoints([significance_point(rule, *cell, alpha) for cell in cells for rule, alpha in variants])

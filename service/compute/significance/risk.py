@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize, special
 
 from service.compute.arrays import Vector
-from service.compute.budget import checkpoint
+from service.compute.budget import check_points, checkpoint
 from service.compute.results import defined
 
 _SHIFTS = np.array([2.0, 4.0, 6.0])
@@ -95,6 +95,7 @@ class RiskCurves:
 def risk_curves(q: int, df: int, critical_values: Sequence[float], noncentralities: Sequence[float]) -> RiskCurves:
     five_percent = upper_f_point(0.05, q, df)
     points: Vector = np.array(noncentralities) if noncentralities else np.linspace(0, 4 * q + 16, 81)
+    check_points(max(points.size, 20) * (len(critical_values) or 5), "noncentrality")
     curves = []
     for critical_value in critical_values or (0.0, 1.0, minimax_regret_point(q, df), five_percent, math.inf):
         risks = []

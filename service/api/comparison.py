@@ -1,0 +1,80 @@
+"""Which of these models is best, and how sure is that?"""
+
+from service.api.route import compute_router
+from service.compute.errors import Refusal
+from service.compute.inference.comparison import FittedComparison, compare_fits, fit_pair
+from service.compute.inference.cox import CoxTests, cox_tests
+from service.compute.inference.evidence import Evidence
+from service.compute.inference.rankings import Rankings, rank_fitted, rank_supplied
+from service.compute.inference.vectors import compare_supplied
+from service.compute.inference.vuong import Comparison
+from service.compute.models.fit import Fit
+from service.compute.models.report import FittedModel, report_fit
+from service.schemas.comparison import (
+    CoxRequest,
+    FitRequest,
+    RankingsLogLikelihoodsRequest,
+    RankingsRequest,
+    VuongLogLikelihoodsRequest,
+    VuongRequest,
+)
+
+router = compute_router("comparison")
+
+
+def fit_both(request: VuongRequest) -> tuple[list[Fit], Evidence]:
+    a, b = request.a.spec("a", "a"), request.b.spec("b", "b")
+    return fit_pair(request.data.take_table(), a, b, request.weights, request.clusters)
+
+
+@router.post("/fits", operation_id="fitModel", summary="Fit one model")
+def fits(request: FitRequest) -> FittedModel:
+    """By maximum likelihood. Separation and non-convergence are refused with their cause."""
+    return report_fit(request.prepare(), request.include)
+
+
+@router.post("/vuong", operation_id="compareModels", summary="Compare two models on a table")
+def vuong(request: VuongRequest) -> FittedComparison:
+    """Fits both, works out how they relate, and applies the form of Vuong's test that suits that relation."""
+    return compare_fits(*fit_both(request), request.options())
+
+
+@router.post(
+    "/vuong/log-likelihoods", operation_id="compareLogLikelihoods", summary="Compare two models fitted elsewhere"
+)
+def vuong_from_log_likelihoods(request: VuongLogLikelihoodsRequest) -> Comparison:
+    """Vuong's test from row log-likelihoods. Scores and Hessians make it robust to misspecification."""
+    a, b = request.a.supplied("a"), request.b.supplied("b")
+    rows = request.rows(a.log_likelihoods.size)
+    return compare_supplied(a, b, request.relation, request.boundary, rows, request.options())
+
+
+@router.post("/rankings", operation_id="rankModels", summary="Rank several models on a table")
+def rankings(request: RankingsRequest) -> Rankings:
+    """Fits each, ranks them, and gives the set of those that cannot be ruled out as best."""
+    specs = [model.spec(f"model{index + 1}", "models", index) for index, model in enumerate(request.models)]
+    return rank_fitted(request.data.take_table(), specs, request.weights, request.clusters, request.options())
+
+
+@router.post("/rankings/log-likelihoods", operation_id="rankLogLikelihoods", summary="Rank models fitted elsewhere")
+def rankings_from_log_likelihoods(request: RankingsLogLikelihoodsRequest) -> Rankings:
+    """From totals, or from row log-likelihoods, which also give a confidence set."""
+    models = request.models
+    size = next((model.log_likelihoods.size for model in models if model.log_likelihoods is not None), None)
+    if size is None and (request.weights is not None or request.clusters):
+        raise Refusal("weights and clusters need row log-likelihoods, not totals.", "models")
+    return rank_supplied(
+        [model.name or f"model{index + 1}" for index, model in enumerate(models)],
+        [model.n_parameters for model in models],
+        [(model.log_likelihood or 0.0) if model.log_likelihoods is None else model.log_likelihoods for model in models],
+        request.n,
+        None if size is None else request.rows(size),
+        request.options(),
+    )
+
+
+@router.post("/cox", operation_id="runCoxTest", summary="Test two linear models against each other")
+def cox(request: CoxRequest) -> CoxTests:
+    """The Cox-Pesaran, J and encompassing tests, in both directions."""
+    a, b = request.a.spec("a", "a"), request.b.spec("b", "b")
+    return cox_tests(request.data.take_table(), a, b, request.weights, request.alpha, request.method)

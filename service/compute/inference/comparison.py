@@ -1,0 +1,149 @@
+"""Vuong's test from a table and two formulas."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from service.compute.budget import map_shared
+from service.compute.design.sample import Sample
+from service.compute.design.table import Table
+from service.compute.errors import about
+from service.compute.inference.evidence import Contender, Evidence, Rows
+from service.compute.inference.information import InformationMatrixTest, information_matrix_test
+from service.compute.inference.nested import LikelihoodRatioTest, Nesting, likelihood_ratio_test
+from service.compute.inference.relation import Kinship, check_comparable, relate, shared_span, sub_families
+from service.compute.inference.simulation import bootstrap_log_p
+from service.compute.inference.vuong import Comparison, VuongOptions, compare
+from service.compute.models.family import VALUE
+from service.compute.models.fit import Fit, fit_model, whitener
+from service.compute.models.peaks import highest_peak
+from service.compute.models.report import r_squared
+from service.compute.models.specification import Model, ModelSpec, plan_models, realise_all
+
+
+@dataclass(frozen=True)
+class Specification:
+    """Whether one model can be expected to satisfy the information equality (section 4 of Matsuo's paper)."""
+
+    name: str
+    """The model."""
+    embeds_normal_linear_model: bool
+    """If so, leaving out normal regressors keeps it correct, so the equality can hold in every sub-model."""
+    information_matrix_test: InformationMatrixTest | None
+    """Null where the fit has no such test, as when it is saturated or runs off to a limit."""
+
+
+@dataclass(frozen=True)
+class CommonSubmodel:
+    """An overlapping pair as two nested pairs, around the largest model within both."""
+
+    family: str
+    """Its family."""
+    n_parameters: int
+    """Its parameters."""
+    log_likelihood: float
+    """Its log-likelihood."""
+    a_test: LikelihoodRatioTest | None
+    """Of it against `a`; null where that needs a bootstrap, which comparing the two directly runs."""
+    b_test: LikelihoodRatioTest | None
+    """Of it against `b`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedComparison(Comparison):
+    """Which of two models is closer to the truth. Positive statistics favour `a`."""
+
+    specification: list[Specification]
+    """For `a`, then `b`."""
+    common_submodel: CommonSubmodel | None
+    """For an overlapping pair with a common family and offset."""
+
+
+def rows_of(sample: Sample, clusters: Sequence[str]) -> Rows:
+    return Rows(sample.weights, [sample.numbers(sample.table.resolve(name), "", "groups") for name in clusters])
+
+
+def _fit(model: Model) -> tuple[Fit, Contender]:
+    with about(model.spec.subject, *model.spec.path):
+        fit = fit_model(model)
+    return fit, Contender(
+        model.spec.name, fit.row_log_likelihoods, fit.n_parameters, fit.scores(), fit.whitening, r_squared(fit)
+    )
+
+
+def _needs_bootstrap(large: Fit, small_has_zero_part: bool, boundary_parameters: int) -> bool:
+    """Without inflation, the zero part's slopes mean nothing, and then no chi-square applies."""
+    inflates = large.model.family.zero_part == "inflation" and not small_has_zero_part
+    return boundary_parameters > 1 or (inflates and large.zero_basis.kept.size > 1)
+
+
+def _nesting(a: Fit, b: Fit, kinship: Kinship, seed: int) -> Nesting:
+    if kinship.relation != "nested":
+        return Nesting()
+    large, small = (a, b) if a.n_parameters > b.n_parameters else (b, a)
+    bootstrap = _needs_bootstrap(large, bool(small.model.family.zero_part), kinship.boundary_parameters)
+    return Nesting(
+        kinship.boundary_parameters,
+        partial(bootstrap_log_p, large, small, seed) if bootstrap else None,
+        _residual_df(large),
+    )
+
+
+def _residual_df(fit: Fit) -> float | None:
+    return fit.model.sample.n - fit.basis.kept.size if fit.model.linear else None
+
+
+def _common_submodel(fits: Sequence[Fit], evidence: Evidence, kinship: Kinship, alpha: float) -> CommonSubmodel | None:
+    (a, b), family, weights = fits, kinship.common_family, evidence.rows.weights
+    if family is None or not np.array_equal(a.likelihood.offsets, b.likelihood.offsets):
+        return None
+    likelihood = replace(
+        a.likelihood,
+        mean_basis=shared_span(a.basis.vectors, b.basis.vectors, weights),
+        zero_basis=shared_span(a.zero_basis.vectors, b.zero_basis.vectors, weights),
+    ).under(family)
+    peak = highest_peak(likelihood)
+    if not peak.converged:
+        return None
+    outputs = peak.likelihood.outputs(peak.point.theta)
+    values, scores = outputs[VALUE] + a.model.log_jacobians, peak.likelihood.scores(outputs)
+    common = Contender("common", values, likelihood.size, scores, whitener(peak.point.hessian))
+    tests = []
+    for fit, contender in zip(fits, (evidence.a, evidence.b), strict=True):
+        boundary, extra = sub_families(fit.model.family)[family], fit.n_parameters - likelihood.size
+        nesting = Nesting(boundary, residual_df=_residual_df(fit))
+        testable = extra > 0 and not _needs_bootstrap(fit, bool(family.zero_part), boundary)
+        tests.append(
+            likelihood_ratio_test(Evidence(contender, common, evidence.rows), extra, nesting, alpha)
+            if testable
+            else None
+        )
+    return CommonSubmodel(family.name, likelihood.size, float(weights @ values), *tests)
+
+
+def fit_pair(
+    table: Table, a: ModelSpec, b: ModelSpec, weights: str | None, clusters: Sequence[str]
+) -> tuple[list[Fit], Evidence]:
+    plans, sample = plan_models(table, [a, b], weights, clusters)
+    models = realise_all(plans, sample)
+    with about("", *b.path):
+        check_comparable(*models)
+    rows = rows_of(sample, clusters)
+    (fit_a, first), (fit_b, second) = map_shared(_fit, models, worthwhile=sample.rows > 20_000)
+    return [fit_a, fit_b], Evidence(first, second, rows)
+
+
+def compare_fits(fits: Sequence[Fit], evidence: Evidence, options: VuongOptions) -> FittedComparison:
+    a, b = fits
+    kinship, sample = relate(a, b), a.model.sample
+    summary = sample.summary(*a.notices(), *b.notices())
+    comparison = compare(evidence, kinship.relation, _nesting(a, b, kinship, options.seed), options, summary)
+    test = partial(information_matrix_test, rows=evidence.rows, seed=options.seed)
+    specification = [
+        Specification(fit.model.spec.name, fit.model.family.embeds_normal_linear_model, result)
+        for fit, result in zip(fits, map_shared(test, fits, worthwhile=sample.rows > 20_000), strict=True)
+    ]
+    common = _common_submodel(fits, evidence, kinship, options.alpha)
+    return FittedComparison(**vars(comparison), specification=specification, common_submodel=common)

@@ -1,0 +1,145 @@
+"""What Vuong's tests read: two models' row log-likelihoods and, if known, their derivatives."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from service.compute.arrays import Indices, Matrix, Vector
+from service.compute.errors import Refusal
+from service.compute.numerics.factorise import row_blocks
+from service.compute.results import Notice
+
+_FEW_CLUSTERS = 30
+
+
+class Rows:
+    """How the rows count: their frequency weights, and the clusters within which they may be dependent."""
+
+    def __init__(self, weights: Vector, clusters: Sequence[Vector] = ()) -> None:
+        self.weights, self.n = weights, float(weights.sum())
+        self._groupings: list[tuple[Indices, int]] = []
+        codes = [np.unique(labels, return_inverse=True)[1] for labels in clusters]
+        self.clusters = min((int(code.max()) + 1 for code in codes), default=None)
+        """The number of clusters; of two kinds, the smaller."""
+        if self.clusters == 1:
+            raise Refusal("All rows are in one cluster, so the variance cannot be estimated.", "clusters")
+        self._groupings = [(code, 1) for code in codes]
+        if len(codes) == 2:
+            cells = np.unique(codes[0] * (codes[1].max() + 1) + codes[1], return_inverse=True)[1]
+            self._groupings.append((cells, -1))
+        self.warnings = []
+        if self.clusters and self.clusters < _FEW_CLUSTERS:
+            detail = f"With only {self.clusters} clusters the tests may not hold their level; that takes about 30."
+            self.warnings.append(Notice("few_clusters", detail))
+
+    @property
+    def units(self) -> float:
+        """The number of independent observations."""
+        return self.clusters or self.n
+
+    def products(self, values: Matrix, clustered: bool = True) -> Matrix:
+        """The sum over independent units of v v', for variables that are the rows of `values`."""
+        if not (clustered and self._groupings):
+            total = np.zeros((len(values), len(values)))
+            for start, stop in row_blocks(values.shape[1], max(256, 200_000 // len(values))):
+                block = values[:, start:stop]
+                total += (block if self.n == self.weights.size else block * self.weights[start:stop]) @ block.T
+            return total
+        parts = []
+        for codes, sign in self._groupings:
+            sums = np.array([np.bincount(codes, variable * self.weights) for variable in values])
+            parts.append(sign * (sums @ sums.T))
+        return parts[0] if len(parts) == 1 else self._two_way(parts)
+
+    def _two_way(self, parts: list[Matrix]) -> Matrix:
+        """V1 + V2 - V12 can have negative variances in a small sample."""
+        total: Matrix = parts[0] + parts[1] + parts[2]
+        if len(total) == 1 and total[0, 0] <= 0:
+            detail = "The two-way variance was not positive, so the larger one-way variance stands in for it."
+            self.warnings.append(Notice("two_way_variance", detail))
+            return np.maximum(parts[0], parts[1])
+        return total
+
+    def spread(self, values: Vector, clustered: bool = True) -> float:
+        """The variance of the weighted sum."""
+        centred = values - self.weights @ values / self.n
+        return float(self.products(centred[None], clustered)[0, 0])
+
+
+def square_root(products: Matrix) -> Matrix:
+    """The symmetric root, with negative variances taken as zero (Cameron, Gelbach and Miller)."""
+    variances, directions = np.linalg.eigh(products)
+    root: Matrix = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
+    return root
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    log_likelihoods: Vector
+    n_parameters: int | None
+    scores: Matrix | None = None
+    """One row per parameter."""
+    whitening: Matrix | None = None
+    """W such that W'W is the inverse of the negative Hessian."""
+    r2: float | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Positive values favour `a`."""
+
+    a: Contender
+    b: Contender
+    rows: Rows
+
+    @cached_property
+    def differences(self) -> Vector:
+        return self.a.log_likelihoods - self.b.log_likelihoods
+
+    @cached_property
+    def lr(self) -> float:
+        return float(self.rows.weights @ self.differences)
+
+    @cached_property
+    def variance(self) -> float:
+        """n omega^2."""
+        return self.rows.spread(self.differences)
+
+    @cached_property
+    def unclustered_variance(self) -> float:
+        return self.rows.spread(self.differences, clustered=False) if self.rows.clusters else self.variance
+
+    @property
+    def design_effect(self) -> float:
+        """How much clustering inflates the variance."""
+        return max(1.0, self.variance / self.unclustered_variance)
+
+    @property
+    def coincide(self) -> bool:
+        """Whether the fits differ by no more than a fitter's tolerance."""
+        return self.unclustered_variance + self.lr**2 / self.rows.n < 1e-8 * max(1.0, math.sqrt(self.rows.n / 1000))
+
+    @property
+    def extra_parameters(self) -> int | None:
+        a, b = self.a.n_parameters, self.b.n_parameters
+        return None if a is None or b is None else a - b
+
+    @cached_property
+    def eigenvalues(self) -> Vector | None:
+        """Of Theorem 1's W, ascending: those of S'S blockdiag(I_a^-1, -I_b^-1), in a symmetric form."""
+        a, b = self.a, self.b
+        if a.scores is None or a.whitening is None or b.scores is None or b.whitening is None:
+            return None
+        split = len(a.scores)
+        whitened = np.empty((split + len(b.scores), self.rows.weights.size))
+        np.matmul(a.whitening, a.scores, out=whitened[:split])
+        np.matmul(b.whitening, b.scores, out=whitened[split:])
+        root = square_root(self.rows.products(whitened)) if len(whitened) else whitened[:, :0]
+        eigenvalues = np.linalg.eigvalsh(root[:split].T @ root[:split] - root[split:].T @ root[split:])
+        # A parameter on its boundary has no score, and so an eigenvalue of 0.
+        silent = (a.n_parameters or 0) + (b.n_parameters or 0) - eigenvalues.size
+        return np.sort(np.append(eigenvalues, np.zeros(max(silent, 0))))

@@ -1,0 +1,55 @@
+import json
+
+import numpy as np
+import pytest
+
+from service.app import warm_up
+from tests.serving import serving
+
+
+class Api:
+    """The running service, with numpy arrays allowed in requests."""
+
+    def __init__(self, client):
+        self.client = client
+
+    def send(self, path, **body):
+        return self.client.post(f"/v1/{path}", content=json.dumps(body, default=lambda value: value.tolist()))
+
+    def post(self, path, **body):
+        response = self.send(path, **body)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def get(self, path, **query):
+        response = self.client.get(f"/v1/{path}", params=query)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def refusal(self, path, **body):
+        """The detail of the 422 that this request must get."""
+        response = self.send(path, **body)
+        assert response.status_code == 422, response.text[:500]
+        assert response.headers["content-type"] == "application/problem+json"
+        assert len(response.content) < 5000
+        return response.json()["detail"]
+
+
+@pytest.fixture(scope="session")
+def server():
+    with serving() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def api(server):
+    with server.client() as client:
+        yield Api(client)
+
+
+@pytest.fixture
+def kernels():
+    """For tests that call the compute layer directly."""
+    warm_up()
+    with np.errstate(all="ignore"):
+        yield
