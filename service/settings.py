@@ -25,7 +25,7 @@ class Limits(BaseModel, use_attribute_docstrings=True, json_schema_serialization
     """The size of a request body."""
     max_body_values: PositiveInt = 60_000_000
     """The values in a body, where an array or object counts as five."""
-    max_design_columns: int = Field(2_000, ge=1, le=16_000)
+    max_design_columns: int = Field(default=2_000, ge=1, le=16_000)
     """The columns of an expanded design."""
     max_design_cells: PositiveInt = 50_000_000
     """Its rows times its columns; in a ranking, also rows times models."""
@@ -45,7 +45,7 @@ class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(env_prefix="MODELPICK_", env_ignore_empty=True)
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(default=8000, ge=0, le=65535)
     workers: PositiveInt = 1
     cores: PositiveInt = Field(default_factory=_usable_cores)
     max_long_jobs_per_core: PositiveInt = 4

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
 from service.schemas.problem import Problem
+from service.schemas.results import inherited_descriptions
 
 DESCRIPTION = """\
 Which model should I use, and how sure can I be? Post a table, a design matrix or fitted log-likelihoods, and get
@@ -38,6 +39,9 @@ def build_document(app: FastAPI) -> dict[str, Any]:
     problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
     schemas.update(problem.pop("$defs"), Problem=problem)
     document["components"]["schemas"] = dict(sorted(schemas.items()))
+    for name, schema in schemas.items():
+        for field, description in inherited_descriptions(name).items():
+            schema["properties"][field]["description"] = description
     _tidy(document)
     schemas["Subsets"]["properties"]["n_candidates"]["anyOf"][0] = {"type": "number"}  # it outgrows 64 bits
     document["components"]["securitySchemes"] = {

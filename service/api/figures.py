@@ -71,7 +71,9 @@ def cp(result: Subsets) -> bytes:
         axes.axline((0, 0), slope=1, color=_GREY, linestyle="--", linewidth=1, label="Cp = p")
         axes.scatter(sizes[values <= top], values[values <= top], s=22, color=_BLUE)
         if (values > top).any():
-            axes.scatter(sizes[values > top], np.full((values > top).sum(), top), 22, _GREY, "^", label="off the scale")
+            axes.scatter(
+                sizes[values > top], np.full((values > top).sum(), top), 22, _GREY, marker="^", label="off the scale"
+            )
         axes.scatter(sizes[0], values[0], s=50, color=_ORANGE, label="least Cp")
         labelled: list[tuple[float, int]] = []
         for value, p, terms in points[:8]:

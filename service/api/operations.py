@@ -10,7 +10,7 @@ from service.schemas.problem import PROBLEM_RESPONSES, problem_responses
 from service.settings import Limits
 
 router = APIRouter(tags=["operations"])
-_KEY_REQUIRED = {401: PROBLEM_RESPONSES[401]}
+_KEY_REQUIRED = problem_responses({401: PROBLEM_RESPONSES[401]["description"]})
 
 
 class Status(BaseModel, use_attribute_docstrings=True):
@@ -39,7 +39,7 @@ async def ready(request: Request) -> Status:
     return Status(status="ready")
 
 
-@router.get("/v1/limits", operation_id="getLimits", summary="This deployment's limits", responses={**_KEY_REQUIRED})
+@router.get("/v1/limits", operation_id="getLimits", summary="This deployment's limits", responses=_KEY_REQUIRED)
 async def limits(request: Request) -> Limits:
     """Each is a setting, and is checked before the memory is spent."""
     return Limits(**{name: getattr(request.app.state.pool.settings, name) for name in Limits.model_fields})
@@ -50,7 +50,7 @@ async def limits(request: Request) -> Limits:
     operation_id="getMetrics",
     summary="Prometheus metrics",
     response_class=PlainTextResponse,
-    responses={**_KEY_REQUIRED},
+    responses=_KEY_REQUIRED,
 )
 async def metrics() -> Response:
     """Summed over this replica's workers."""

@@ -108,7 +108,7 @@ def _sawa(reference_ss: Callable[[Context], float]) -> Criterion:
 
     def penalty(rss: Array | float, k: Array, context: Context) -> Array:
         w = reference_ss(context) / rss
-        return 2 * w * (k + 1 - w)
+        return np.asarray(2 * w * (k + 1 - w))
 
     def worst_fit(loss: Array, k: Array, context: Context) -> Array:
         # The loss is not monotone in RSS. But the penalty is concave in W, so between the full model's RSS and any

@@ -8,16 +8,26 @@ from pydantic import ConfigDict, TypeAdapter, with_config
 from pydantic_core import from_json
 
 _CONFIG = ConfigDict(use_attribute_docstrings=True, ser_json_inf_nan="constants")
+_RESULT_TYPES: dict[str, type] = {}
 
 
 def _configure(hint: Any) -> None:
     if isinstance(hint, type) and is_dataclass(hint):
-        with_config(_CONFIG)(hint)
+        for ancestor in filter(is_dataclass, hint.__mro__):
+            with_config(_CONFIG)(ancestor)
+        _RESULT_TYPES[hint.__name__] = hint
         inner = tuple(get_type_hints(hint).values())
     else:
         inner = get_args(hint)
     for part in inner:
         _configure(part)
+
+
+def inherited_descriptions(name: str) -> dict[str, str]:
+    """pydantic reads a dataclass's own field docstrings only."""
+    ancestors = filter(is_dataclass, _RESULT_TYPES.get(name, object).__mro__[1:])
+    fields = [field for base in ancestors for field in TypeAdapter(base).json_schema()["properties"].items()]
+    return {field: schema["description"] for field, schema in fields if "description" in schema}
 
 
 def encoder_for(result_type: type) -> Callable[[Any], bytes]:

@@ -207,20 +207,20 @@ def build_design(formula: Formula, sample: Sample, purpose: Purpose = "fit") -> 
     cause = f" {quote(labels[widths.index(widest)])} alone takes {widest} columns." if widest > 1 else ""
     check_design_size(formula.intercept + sum(widths), sample.rows, cause)
 
-    names, spare, choices = [INTERCEPT] if formula.intercept else [], set(), []
+    names, choices = [INTERCEPT] if formula.intercept else [], []
+    spare: set[int] = set()
     for term, fates in zip(formula.terms, baselines, strict=True):
         # A factor with one level keeps it, to be reported as aliased.
         parts = [
             range(fate == "dropped" and len(part_names[v]) > 1, len(part_names[v]))
             for v, fate in zip(term, fates, strict=True)
         ]
-        needed, spares = [], []
-        for backwards in product(*parts[::-1]):  # the first variable varies fastest, as in R
-            choice = backwards[::-1]
-            (spares if ("spare", 0) in zip(fates, choice, strict=True) else needed).append(choice)
-        choices.append(needed + spares)
+        # The first variable varies fastest, as in R.
+        combinations = [backwards[::-1] for backwards in product(*parts[::-1])]
+        is_spare = {choice: ("spare", 0) in zip(fates, choice, strict=True) for choice in combinations}
+        choices.append(sorted(combinations, key=is_spare.__getitem__))
         names += [":".join(part_names[v][part] for v, part in zip(term, choice, strict=True)) for choice in choices[-1]]
-        spare.update(range(len(names) - len(spares), len(names)))
+        spare.update(range(len(names) - sum(is_spare.values()), len(names)))
     return Design(
         formula=formula,
         columns=_fill(formula, choices, values, len(names), sample),

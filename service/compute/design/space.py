@@ -101,8 +101,9 @@ class Space:
 
     def entrants(self, masks: Masks) -> Masks:
         """The terms that may be added to a model, or to each of several."""
-        supported: Masks = (masks[..., self.parents] | (self.parents < 0)).all(axis=-1)
-        return self.free & ~masks & supported
+        supported = np.asarray((masks[..., self.parents] | (self.parents < 0)).all(axis=-1))
+        entrants: Masks = self.free & ~masks & supported
+        return entrants
 
     def leavers(self, mask: Mask) -> Mask:
         needed = np.zeros(mask.size + 1, np.bool_)

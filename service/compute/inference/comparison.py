@@ -135,11 +135,15 @@ def fit_pair(
     return [fit_a, fit_b], Evidence(first, second, rows)
 
 
-def compare_fits(fits: Sequence[Fit], evidence: Evidence, options: VuongOptions) -> FittedComparison:
+def judge_fits(fits: Sequence[Fit], evidence: Evidence, options: VuongOptions) -> tuple[Comparison, Kinship]:
     a, b = fits
-    kinship, sample = relate(a, b), a.model.sample
-    summary = sample.summary(*a.notices(), *b.notices())
-    comparison = compare(evidence, kinship.relation, _nesting(a, b, kinship, options.seed), options, summary)
+    kinship, summary = relate(a, b), a.model.sample.summary(*a.notices(), *b.notices())
+    return compare(evidence, kinship.relation, _nesting(a, b, kinship, options.seed), options, summary), kinship
+
+
+def compare_fits(fits: Sequence[Fit], evidence: Evidence, options: VuongOptions) -> FittedComparison:
+    comparison, kinship = judge_fits(fits, evidence, options)
+    sample = fits[0].model.sample
     test = partial(information_matrix_test, rows=evidence.rows, seed=options.seed)
     specification = [
         Specification(fit.model.spec.name, fit.model.family.embeds_normal_linear_model, result)

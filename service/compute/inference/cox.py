@@ -54,10 +54,10 @@ def _against(null: Matrix, rival: Matrix, y: Vector, n: float, full_rank: int, f
         return outside
 
     errors, rival_errors = residual(null, y), residual(rival, y)
-    rss, missed = errors @ errors, residual(rival, y - errors)
-    expected, leftover = rss + missed @ missed, residual(null, missed)
+    rss, missed = float(errors @ errors), residual(rival, y - errors)
+    expected, leftover = rss + float(missed @ missed), residual(null, missed)
     extra = residual(null, y - rival_errors)
-    if min(leftover @ leftover, extra @ extra) < 1e-24 * rss:
+    if min(float(leftover @ leftover), float(extra @ extra)) < 1e-24 * rss:
         raise Refusal("One model's fitted values lie in the other's span, or are orthogonal to it: no Cox test exists.")
     z = n / 2 * math.log(rival_errors @ rival_errors / expected) * expected / math.sqrt(n * rss * (leftover @ leftover))
     direction, df = extra / math.sqrt(extra @ extra), n - len(null) - 1

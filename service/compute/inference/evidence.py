@@ -20,13 +20,12 @@ class Rows:
 
     def __init__(self, weights: Vector, clusters: Sequence[Vector] = ()) -> None:
         self.weights, self.n = weights, float(weights.sum())
-        self._groupings: list[tuple[Indices, int]] = []
         codes = [np.unique(labels, return_inverse=True)[1] for labels in clusters]
         self.clusters = min((int(code.max()) + 1 for code in codes), default=None)
         """The number of clusters; of two kinds, the smaller."""
         if self.clusters == 1:
             raise Refusal("All rows are in one cluster, so the variance cannot be estimated.", "clusters")
-        self._groupings = [(code, 1) for code in codes]
+        self._groupings: list[tuple[Indices, int]] = [(code, 1) for code in codes]
         if len(codes) == 2:
             cells = np.unique(codes[0] * (codes[1].max() + 1) + codes[1], return_inverse=True)[1]
             self._groupings.append((cells, -1))
@@ -67,6 +66,13 @@ class Rows:
         """The variance of the weighted sum."""
         centred = values - self.weights @ values / self.n
         return float(self.products(centred[None], clustered)[0, 0])
+
+    def effective_units(self, values: Vector) -> float:
+        """How many equal contributions to `spread` its unequal ones are worth."""
+        centred = values - self.weights @ values / self.n
+        sums = [(np.bincount(codes, centred * self.weights), 1.0) for codes, sign in self._groupings if sign > 0]
+        squares = [((total / abs(total).max()) ** 2, times) for total, times in sums or [(centred, self.weights)]]
+        return min(float(np.sum(times * square) ** 2 / np.sum(times * square**2)) for square, times in squares)
 
 
 def square_root(products: Matrix) -> Matrix:
@@ -127,6 +133,14 @@ class Evidence:
     def extra_parameters(self) -> int | None:
         a, b = self.a.n_parameters, self.b.n_parameters
         return None if a is None or b is None else a - b
+
+    @property
+    def small_sample_correction(self) -> tuple[float, float]:
+        """A factor for a squared statistic, and the degrees of freedom of its variance."""
+        rows = self.rows
+        residual_df = max(rows.n - max(self.a.n_parameters or 0, self.b.n_parameters or 0), 1)
+        factor = residual_df / rows.n * (1 - 1 / rows.clusters if rows.clusters else 1)
+        return factor, min(residual_df, rows.units - 1)
 
     @cached_property
     def eigenvalues(self) -> Vector | None:

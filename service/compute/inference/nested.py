@@ -79,11 +79,9 @@ def robust_nested_test(evidence: Evidence, extra: int) -> Test:
     Under the null, 2 lr tends to sum(lambda Z^2) and n omega^2 to sum(lambda^2 Z^2) over the same df normals. So by
     the Cauchy-Schwarz inequality (2 lr)^2/(n omega^2) is at most a plain chi-square, whatever the lambdas are.
     """
-    df, rows = abs(extra), evidence.rows
-    k = max(evidence.a.n_parameters or 0, evidence.b.n_parameters or 0)
-    gain = max(2 * math.copysign(1, extra) * evidence.lr, 0.0)
-    residual_df = max(min(rows.n - k, rows.units - 1), 1)
-    statistic = (
-        gain**2 / evidence.variance * max(rows.n - k, 1) / rows.n * (1 - 1 / rows.clusters if rows.clusters else 1)
-    )
-    return Test.of(statistic / df, log_f_tail(statistic / df, df, residual_df))
+    gain, df = max(2 * math.copysign(1, extra) * evidence.lr, 0.0), abs(extra)
+    factor, residual_df = evidence.small_sample_correction
+    f = factor * gain**2 / evidence.variance / df
+    # Satterthwaite's df would be 2 per effective unit; the calibration study holds its level with 1.5.
+    residual_df = min(residual_df, 1.5 * evidence.rows.effective_units(evidence.differences))
+    return Test.of(f, log_f_tail(f, df, residual_df))

@@ -21,7 +21,8 @@ def representative_rows(fit: Fit, count: int, tie_break: Fit | None = None) -> I
         key = key + 1e-3 * np.einsum("ij,ij->j", basis, basis) / max(len(basis), 1)
     order = np.argsort(key)
     ends = np.cumsum(fit.model.sample.weights[order])
-    return order[np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))]
+    rows: Indices = order[np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))]
+    return rows
 
 
 def bootstrap_log_p(large: Fit, small: Fit, seed: int, statistic: float, alpha: float) -> float:

@@ -138,13 +138,9 @@ class _Decision:
     test: Test
 
 
-def _two_sided(evidence: Evidence, numerator: float) -> tuple[float, float]:
-    z, clusters = numerator / math.sqrt(evidence.variance), evidence.rows.clusters
-    return z, log_two_sided_tail(z * math.sqrt(1 - 1 / clusters), clusters - 1) if clusters else log_two_sided_tail(z)
-
-
 def _z_test(evidence: Evidence) -> ZTest:
-    z, log_p = _two_sided(evidence, evidence.lr)
+    z, clusters = evidence.lr / math.sqrt(evidence.variance), evidence.rows.clusters
+    log_p = log_two_sided_tail(z * math.sqrt(1 - 1 / clusters), clusters - 1) if clusters else log_two_sided_tail(z)
     near, extra, scale = math.exp(log_p) / 2, evidence.extra_parameters, math.sqrt(evidence.variance)
     return ZTest.of(
         z,
@@ -170,7 +166,9 @@ def _variance_test(evidence: Evidence) -> Test | None:
 def _centred_test(evidence: Evidence, extra: int) -> Test:
     """Clustering may inflate the bias by anything up to the design effect, so the least favourable is taken off."""
     low, high = sorted((extra / 2, extra / 2 * evidence.design_effect))
-    return Test.of(*_two_sided(evidence, evidence.lr - min(max(evidence.lr, low), high)))
+    z = (evidence.lr - min(max(evidence.lr, low), high)) / math.sqrt(evidence.variance)
+    factor, df = evidence.small_sample_correction
+    return Test.of(z, log_two_sided_tail(z * math.sqrt(factor), df))
 
 
 def _remark_2_test(evidence: Evidence) -> tuple[Test, float] | None:
@@ -226,7 +224,8 @@ class _Judge:
             "chi_square" if self.evidence.eigenvalues is None else "weighted_chi_square", lr, extra
         )
         self.robust = robust_nested_test(self.evidence, extra)
-        return self._decide("robust_lr", self.robust, extra), classical
+        # Vuong's test rejects too often in small samples, so the robust one has to agree.
+        return self._decide("robust_lr", max(self.robust, lr, key=lambda test: test.log10_p_value), extra), classical
 
     def _not_nested(self) -> tuple[_Decision, _Decision]:
         evidence, options, overlapping = self.evidence, self.options, self.relation == "overlapping"
@@ -255,17 +254,18 @@ class _Judge:
         return default, classical
 
 
-def _sentence(decision: _Decision, a: str, b: str, alpha: float) -> str:
+def _sentence(decision: _Decision, evidence: Evidence, alpha: float) -> str:
+    a, b = (f"model {name}" if name in ("a", "b") else name for name in (evidence.a.name, evidence.b.name))
     if decision.method == "coinciding_fits":
-        return f"{a} and {b} give the same fit, so the data cannot tell them apart."
+        return f"The fits of {a} and {b} coincide, so the data cannot tell them apart."
     p = decision.test.p_value
     grounds = f"{_METHOD_NAMES[decision.method]}, " + (f"p = {p:.2g}" if p >= 1e-4 else "p < 0.0001")
     if decision.verdict == "indistinguishable":
         return f"The fits of {a} and {b} are too alike for these data to tell apart ({grounds})."
     if decision.verdict == "undecided":
-        return f"Neither {a} nor {b} is significantly closer to the truth at the {100 * alpha:g}% level ({grounds})."
+        return f"The data favour neither {a} nor {b} at the {100 * alpha:g}% level ({grounds})."
     winner, loser = (a, b) if decision.verdict == "a" else (b, a)
-    return f"{winner} is significantly closer to the truth than {loser} at the {100 * alpha:g}% level ({grounds})."
+    return f"The data favour {winner} over {loser} at the {100 * alpha:g}% level ({grounds})."
 
 
 def _describe(model: Contender, evidence: Evidence) -> ComparedModel:
@@ -291,9 +291,7 @@ def compare(
         warnings=list(dict.fromkeys(warnings)),
         verdict=decision.verdict,
         preferred={"a": a.name, "b": b.name}.get(decision.verdict),
-        summary=_sentence(
-            decision, *(f"model {m.name}" if m.name in ("a", "b") else m.name for m in (a, b)), options.alpha
-        ),
+        summary=_sentence(decision, evidence, options.alpha),
         method=decision.method,
         p_value=decision.test.p_value,
         log10_p_value=decision.test.log10_p_value,

@@ -90,7 +90,9 @@ def _binomial(link: str, rows: Rows, cdf: Callable[[Vector], Vector], centre: fl
         rows=rows,
         constant=_log_choose,
         guess=lambda y, trials: centre + scale * np.log((y + 0.2) / (trials - y + 0.2)),
-        draw=lambda random, predictors, trials: random.binomial(trials.astype(np.int64), cdf(predictors[MEAN])) * 1.0,
+        draw=lambda random, predictors, trials: random.binomial(trials.astype(np.int64), cdf(predictors[MEAN])).astype(
+            float
+        ),
         extra="trials",
         embeds_normal_linear_model=link == "probit",
     )

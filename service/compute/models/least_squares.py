@@ -77,7 +77,7 @@ def _score(
 def _triangularise(
     coordinates: Matrix, heights: Indices, columns: Indices
 ) -> tuple[Indices, Matrix, Matrix, Vector, float]:
-    """The columns that are not aliased, their orthonormal basis and lower triangle, the response's effects and the RSS."""
+    """The columns that are not aliased, their orthonormal basis and lower triangle, the effects and the RSS."""
     size = coordinates.shape[1]
     basis, triangle = np.empty((size + 1, size)), np.zeros((size + 1, size + 1))
     kept, effects, residual, rank = np.empty(size, np.int64), np.empty(size), coordinates[-1].copy(), 0

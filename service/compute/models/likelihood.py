@@ -133,7 +133,8 @@ class Likelihood:
         return Likelihood(self.family, observed, weights, mean, zero, offsets)
 
     def guesses(self) -> Vector:
-        return self.family.guess(self.observed[Y], self.observed[EXTRA]) - self.offsets[0]
+        guesses: Vector = self.family.guess(self.observed[Y], self.observed[EXTRA]) - self.offsets[0]
+        return guesses
 
     def predictors(self, theta: Vector) -> Matrix:
         return _predict(self.mean_basis, self.zero_basis, self.offsets, theta, 0, self.weights.size)

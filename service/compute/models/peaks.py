@@ -17,8 +17,7 @@ def project(basis: Matrix, weights: Vector, target: Vector) -> Vector:
     """Least squares on a basis that is nearly orthogonal, or was before some rows were left out."""
     weighted = basis * weights
     gram = weighted @ basis.T
-    coefficients: Vector = np.linalg.lstsq(gram, weighted @ target, rcond=1e-12)[0]
-    return coefficients
+    return np.asarray(np.linalg.lstsq(gram, weighted @ target, rcond=1e-12)[0], np.float64)
 
 
 def project_exactly(basis: Matrix, weights: Vector, target: Vector) -> Vector:

@@ -130,7 +130,7 @@ def _parameter_map(fit: Fit) -> tuple[Matrix, Vector]:
         jacobian[means, means] = math.exp(-fit.peak.point.theta[means])
     if reached.zero_part and zeros:
         jacobian[-zeros:, -zeros:] = np.linalg.inv(fit.zero_basis.to_coefficients)
-    return jacobian, ~jacobian.any(axis=0) * 1.0
+    return jacobian, np.where(jacobian.any(axis=0), 0.0, 1.0)
 
 
 def report_fit(model: Model, include: Collection[str] = ()) -> FittedModel:

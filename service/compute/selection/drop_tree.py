@@ -8,6 +8,7 @@ The kernel knows no criterion. It reports every model whose RSS is within `limit
 """
 
 import math
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,8 @@ class Tree(NamedTuple):
         remaining = np.cumsum(np.sort(widths)[::-1])
         tree = cls(
             np.zeros((count + 2, 5), np.int64),
-            *np.zeros((2, count + 2, count + 2), np.int64),
+            np.zeros((count + 2, count + 2), np.int64),
+            np.zeros((count + 2, count + 2), np.int64),
             np.zeros((count + 2, count + 1), np.bool_),
             np.zeros((count + 2, count + 1)),
             np.zeros((count + 2, 5, columns)),
@@ -70,7 +72,7 @@ class Tree(NamedTuple):
 
     def copy_to(self, depth: int) -> "Tree":
         """The same path down to a depth, with nothing pending."""
-        other = Tree(*(part.copy() for part in self[:-1]), np.empty_like(self.covariances))
+        other = deepcopy(self._replace(covariances=np.empty(0)))._replace(covariances=np.empty_like(self.covariances))
         used = self.nodes[depth, _BASE] + self.starts[depth, self.nodes[depth, _COUNT]] ** 2
         other.covariances[:used], other.pending[:] = self.covariances[:used], False
         return other
@@ -120,7 +122,7 @@ def _eliminate(v: Vector, stride: int, b: Vector, first: int, width: int, pivots
 def _drop_cost(v: Vector, stride: int, b: Vector, first: int, size: int, lower: Matrix) -> float:
     """b' V^-1 b over one term's columns."""
     if size == 1:
-        return b[first] ** 2 / v[first * (stride + 1)]
+        return float(b[first] ** 2 / v[first * (stride + 1)])
     cost = 0.0
     for i in range(size + 1):  # Cholesky's method; the last row solves for b
         for j in range(min(i + 1, size)):

@@ -204,7 +204,8 @@ def _walk(stepper: _Stepper) -> tuple[list[Step], StopReason]:
     space, method, mask = stepper.space, stepper.options.method, stepper.walker.mask
     queue = _queue(stepper.scorer, space, stepper.options.order) if method.startswith("ordered") else []
     queue = queue[::-1] if method == "ordered_forward" else queue
-    path, visited = [], {mask.tobytes()}
+    path: list[Step] = []
+    visited = {mask.tobytes()}
     while True:
         if method.startswith("ordered"):
             terms = np.array([queue.pop()] if queue else [], np.int64)
@@ -241,6 +242,7 @@ def search_stepwise(model: Model, options: StepwiseOptions) -> Stepwise:
     masks, only = stepper.walker.mask[None], np.zeros(1, np.int64)
     ranking = Ranking(scorer.score(masks, with_rows=True), scorer.context, "aic", complete=False)
     fields = vars(describe_subsets(scorer, ranking, masks, only, only, known_places=0)[0])
+    fields.update(delta=None, weight=None)
     coefficients = coefficient_table(design, scorer.estimate(masks[0]), columns_of(design.starts, masks[0]).tolist())
     warnings = [*scorer.notices(masks[0]), _AFTER_SELECTION]
     if stop_reason == "no_degrees_of_freedom":
@@ -248,7 +250,7 @@ def search_stepwise(model: Model, options: StepwiseOptions) -> Stepwise:
         warnings.append(Notice("nearly_saturated", detail))
     return Stepwise(
         **model.sample.summary(*warnings),
-        selected=SelectedModel(**fields | {"delta": None, "weight": None}, coefficients=coefficients),
+        selected=SelectedModel(**fields, coefficients=coefficients),
         criterion=options.criterion,
         start_criterion_value=defined(stepper.criterion.value(stepper.start_loss)),
         path=path,

@@ -116,7 +116,7 @@ class Subtree:
             fixed=space.fixed,
             free_terms=free_terms,
             parents=np.ascontiguousarray(parents[:, (parents >= 0).any(axis=0)]),
-            k=fixed_rank + 1.0 + np.arange(effects.size + 1),
+            k=np.arange(effects.size + 1, dtype=np.float64) + (fixed_rank + 1),
             unit=least_squares.unit,
             relative_margin=32 * _EPSILON * (effects.size + 10) * inflation,
             absolute_margin=64 * _EPSILON * math.sqrt(inflation * least_squares.context.total_ss) / least_share,

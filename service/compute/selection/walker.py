@@ -18,7 +18,7 @@ _OUTSIDE, _ALIASED = -1, -2
 @kernel
 def _update(coordinates: Matrix, floors: Vector, order: Indices, place: Indices, start: int, stop: int) -> None:
     """Take columns `start` to `stop` out of the triangle if they are in the model, or else put them in."""
-    rank = np.count_nonzero(place >= 0)
+    rank = int(np.count_nonzero(place >= 0))
     for j in range(start, stop):
         if place[j] >= 0:
             rank -= 1
@@ -94,7 +94,7 @@ def _neighbours(
     coordinates: Matrix, floors: Vector, order: Indices, place: Indices, starts: Indices, terms: Indices
 ) -> Matrix:
     """The RSS and rank with each of `terms` switched."""
-    rank, found = np.count_nonzero(place >= 0), np.empty((2, terms.size))
+    rank, found = int(np.count_nonzero(place >= 0)), np.empty((2, terms.size))
     widest = 0
     for term in terms:
         widest = max(widest, starts[term + 1] - starts[term])
