@@ -42,7 +42,10 @@ RESPONSES = {
     "logit": ("binomial", lambda random, eta, x: 1.0 * (random.random(eta.size) < special.expit(2 * eta))),
     "Poisson": ("poisson", lambda random, eta, x: 1.0 * random.poisson(np.exp(0.5 + 0.7 * eta))),
     "overdispersed Poisson": ("poisson", lambda random, eta, x: 1.0 * random.poisson(random.gamma(1, np.exp(1 + eta)))),
-    "negative binomial": ("negative_binomial", lambda random, eta, x: 1.0 * random.poisson(random.gamma(2, np.exp(eta)))),
+    "negative binomial": (
+        "negative_binomial",
+        lambda random, eta, x: 1.0 * random.poisson(random.gamma(2, np.exp(eta))),
+    ),
     "gamma": ("gamma", lambda random, eta, x: random.gamma(2, np.exp(0.7 * eta))),
 }
 

@@ -82,6 +82,7 @@ def robust_nested_test(evidence: Evidence, extra: int) -> Test:
     gain, df = max(2 * math.copysign(1, extra) * evidence.lr, 0.0), abs(extra)
     factor, residual_df = evidence.small_sample_correction
     f = factor * gain**2 / evidence.variance / df
-    # Satterthwaite's df would be 2 per effective unit; the calibration study holds its level with 1.5.
-    residual_df = min(residual_df, 1.5 * evidence.rows.effective_units(evidence.differences))
+    # Satterthwaite's df are 2 per effective unit. The calibration study needs fewer to test one or two parameters.
+    per_unit = min(0.8 + 0.4 * df, 2.0)
+    residual_df = min(residual_df, per_unit * evidence.rows.effective_units(evidence.differences))
     return Test.of(f, log_f_tail(f, df, residual_df))

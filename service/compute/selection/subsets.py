@@ -136,7 +136,7 @@ def _explore(
 ) -> tuple[Masks, Fits, Outcome, bool]:
     """The models to rank, their fits, how the search went, and whether they are all the candidates."""
     criterion = usable_criterion(options.criterion, scorer.context)
-    everything = space.listed(MAX_FULLY_RANKED if space.free.size > 12 else 1 << space.free.size)
+    everything = space.listed(min(MAX_FULLY_RANKED, 1 << space.free.size))
     if everything is not None and isinstance(scorer, LinearScorer) and not criterion.needs_rows:
         return everything, scorer.score(everything, _affordable(scorer, everything, options)), Outcome(True, 0.0), True
     if everything is not None:

@@ -1,0 +1,71 @@
+"""The same work in other packages, timed in-process with the data already in memory."""
+
+import shutil
+import subprocess
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+TIMEOUT_S = 20
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    values: list | None
+    """None if the peer was stopped, so that `seconds` is a lower bound."""
+
+
+def best_of(work):
+    """The least time of as many runs as fit in a second, and the result."""
+    times = []
+    while len(times) < 200 and sum(times) < 1:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+@dataclass(frozen=True)
+class InR:
+    name: str
+    packages: str
+    call: str
+    """It sees the data frame d, the matrix x of its columns x1, x2, ..., and the vector y."""
+    answer: str
+    """The numbers to compare, from `result`."""
+
+    def time(self, columns, timeout=TIMEOUT_S):
+        """None if R or a package is missing."""
+        if not shutil.which("Rscript"):
+            return None
+        with tempfile.NamedTemporaryFile() as file:
+            np.array(list(columns.values()), np.float64).tofile(file.name)
+            script = Path(__file__).with_name("peer.R")
+            command = ["Rscript", script, file.name, ",".join(columns), self.packages, self.call, self.answer]
+            try:
+                done = subprocess.run(command, capture_output=True, text=True, timeout=timeout + 2)
+            except subprocess.TimeoutExpired:
+                return Timing(timeout, None)
+        if done.returncode == 3:
+            return None
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        seconds, *values = map(float, done.stdout.splitlines()[-1].split())
+        return Timing(seconds, values)
+
+
+@dataclass(frozen=True)
+class InPython:
+    name: str
+    prepare: Callable
+    """From the columns to a function that does the work and returns the numbers to compare."""
+
+    def time(self, columns):
+        with warnings.catch_warnings(action="ignore"):
+            return Timing(*best_of(self.prepare(columns)))

@@ -1,0 +1,70 @@
+"""Times each endpoint as a whole HTTP request beside its peers, and checks that their answers agree."""
+
+import argparse
+import re
+import secrets
+import statistics
+import sys
+
+import numpy as np
+
+from benchmarks.capacity import MEASUREMENTS
+from benchmarks.cases import GROUPS, encode
+from benchmarks.client import send
+from benchmarks.peers import best_of
+from tests.serving import serving
+
+
+def shown(seconds):
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def race(server, case):
+    """Prints the case's row. Returns the fastest peer's time and its ratio to ours, and whether all agree."""
+    text = None if case.body is None else encode(case.body)
+    runs = []
+    best_of(lambda: runs.append(send(server, case.path, text)))
+    seconds, answer = min(runs, key=lambda run: run[0])
+    timings = {peer.name: peer.time(case.columns) for peer in case.peers}
+    present = {name: timing for name, timing in timings.items() if timing}
+    finished = [timing.values for timing in present.values() if timing.values]
+    agree = all(np.allclose(case.answer(answer), values, case.tolerance, 0) for values in finished)
+    notes = [f"{name} is missing" for name in timings if name not in present] + ["THE ANSWERS DIFFER"] * (not agree)
+    notes += ["not exact"] * (isinstance(answer, dict) and answer.get("exact") is False)
+    cells, outcome = ["", "", ""], None
+    if present:
+        name, fastest = min(present.items(), key=lambda item: item[1].seconds)
+        over, outcome = "" if fastest.values else "> ", (fastest.seconds, fastest.seconds / seconds)
+        cells = [name, over + shown(fastest.seconds), f"{over}{outcome[1]:.1f}x"]
+    print(f"| {'; '.join([case.name, *notes])} | {shown(seconds)} | {' | '.join(cells)} |", flush=True)
+    return outcome, agree
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join([*GROUPS, *MEASUREMENTS])}; by default all")
+    parser.add_argument("--only", default="", help="a regular expression that a case's name must match")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="by default a fresh one")
+    options = parser.parse_args()
+    print(f"Seed {options.seed}")
+    all_agree = True
+    with serving() as server:
+        for group in options.groups or [*GROUPS, *MEASUREMENTS]:
+            random = np.random.default_rng(options.seed)
+            print(f"\n## {group}\n")
+            if group in MEASUREMENTS:
+                for line in MEASUREMENTS[group](server, random):
+                    print(f"- {line}", flush=True)
+                continue
+            print("| Work | modelpick | Fastest peer | Its time | Ratio |\n|---|--:|---|--:|--:|")
+            results = [race(server, case) for case in GROUPS[group](random) if re.search(options.only, case.name)]
+            all_agree &= all(agree for _, agree in results)
+            if outcomes := [outcome for outcome, _ in results if outcome]:
+                mean = statistics.geometric_mean(ratio for _, ratio in outcomes)
+                worst = min((ratio for seconds, ratio in outcomes if seconds >= 0.2), default=np.nan)
+                print(f"\nGeometric mean {mean:.1f}x; the least where the peer takes 0.2 s or more {worst:.1f}x.")
+    return int(not all_agree)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

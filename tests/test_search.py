@@ -1,0 +1,209 @@
+"""The exact search against brute force, on designs that are meant to upset it."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from service.compute.budget import BUDGET, Budget
+from service.compute.design.table import Table
+from service.compute.errors import OutOfTime
+from service.compute.models.specification import ModelSpec, prepare
+from service.compute.selection import subsets
+from service.compute.selection.subsets import SubsetOptions, rank_subsets
+from tests.reference import CRITERIA, dummies, every_subset
+from tests.serving import serving
+
+KINDS = [
+    "plain", "correlated", "duplicates", "sums", "nearly_singular", "ties", "wild_units", "offsets", "few_rows",
+    "factors", "interactions", "empty_cells",
+]  # fmt: skip
+
+
+def problem(kind, seed):
+    """The columns to send, each term's columns for brute force, and the response."""
+    random = np.random.default_rng([seed, KINDS.index(kind)])
+    n, k = 13 if kind == "few_rows" else int(random.integers(30, 80)), 9
+    x = random.normal(size=(n, k))
+    if kind == "correlated":
+        x = x @ random.normal(size=(k, k)) + 3 * random.normal(size=(n, 1))
+    elif kind == "duplicates":
+        x[:, 5], x[:, 7], x[:, 2] = x[:, 0], -3 * x[:, 0], 4.0
+    elif kind == "sums":
+        x[:, 2], x[:, 8] = x[:, 0] + x[:, 1], x[:, 3] - 2 * x[:, 6] + x[:, 1] + 1
+    elif kind == "nearly_singular":
+        x[:, 1], x[:, 6] = x[:, 0] + 1e-3 * x[:, 1], x[:, 4] + x[:, 5] + 1e-7 * x[:, 6]
+    elif kind == "ties":
+        n = 32
+        x = np.array(list(itertools.product([-1.0, 1.0], repeat=5)))
+        x = np.column_stack([x, x[:, :4] * x[:, 1:]])
+    y = x @ (random.normal(size=k) * (random.random(k) < 0.5)) * random.choice([0.1, 0.5, 3]) + random.normal(size=n)
+    if kind == "ties":
+        y = x[:, :6].sum(axis=1) + 2 * x[:, :5].prod(axis=1)
+    if kind == "offsets":
+        x, y = np.round(x * 64) / 64, np.round(y * 64) / 64  # so that adding the offsets is exact
+    blocks = {f"x{j + 1}": x[:, j] for j in range(k)}
+    columns = dict(blocks, y=y)
+    if kind == "wild_units":
+        columns |= {name: values * 10.0 ** random.integers(-150, 150) for name, values in blocks.items()}
+    elif kind == "offsets":
+        columns = {name: values + 1e9 * random.integers(1, 9) for name, values in columns.items()}
+    elif kind in ("factors", "interactions", "empty_cells"):
+        for name, levels in (("x1", 3), ("x3", 2 if kind == "interactions" else 5)):
+            columns[name] = [f"L{level}" for level in random.integers(levels, size=n)]
+        if kind == "empty_cells":
+            columns["x3"] = ["L0" if a == "L0" else b for a, b in zip(columns["x1"], columns["x3"], strict=True)]
+        blocks |= {name: dummies(columns[name]) for name in ("x1", "x3")}
+        columns["y"] = y = y + 1.5 * blocks["x1"][:, 0] * blocks["x3"][:, 0]
+        if kind != "factors":
+            blocks = {name: blocks[name].reshape(n, -1) for name in list(blocks)[:6]}
+            for a, b in (("x1", "x3"), ("x1", "x2"), ("x2", "x4"), ("x4", "x5")):
+                blocks[f"{a}:{b}"] = (blocks[a][:, :, None] * blocks[b][:, None, :]).reshape(n, -1)
+    return columns, blocks, y
+
+
+def search(columns, terms, **options):
+    purpose = "marginal_subsets" if options.get("marginality", True) else "any_subsets"
+    model = prepare(Table.of_columns(columns), ModelSpec("y ~ " + " + ".join(terms)), purpose=purpose)
+    return rank_subsets(model, SubsetOptions(**options))
+
+
+def ordered_values(candidates, criterion):
+    values = [value for fit in candidates if np.isfinite(value := fit[criterion])]
+    return sorted(values, reverse=criterion.endswith("r2"))
+
+
+def check(result, truth, criterion, top, per_size):
+    assert result.exact
+    assert result.n_candidates == len(truth)
+    close = {"rel": 1e-6, "abs": 1e-6}
+    best = ordered_values(truth.values(), criterion)[:top]
+    assert [model.criteria[criterion] for model in result.models] == pytest.approx(best, **close)
+    assert len({tuple(model.terms) for model in result.models}) == len(best)
+    by_size = [
+        value
+        for size in range(20)
+        for value in ordered_values([fit for terms, fit in truth.items() if len(terms) == size], criterion)[:per_size]
+    ]
+    assert [model.criteria[criterion] for model in result.by_size] == pytest.approx(by_size, **close)
+    for model in result.models + result.by_size:
+        fit = truth[tuple(model.terms)]
+        assert model.n_parameters == fit["k"]
+        assert model.criteria[criterion] == pytest.approx(fit[criterion], **close)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", KINDS)
+def test_search_and_listing_equal_brute_force(kernels, monkeypatch, kind, seed):
+    columns, blocks, y = problem(kind, seed)
+    limits = [{}, {"keep": ["x2"]}, {"min_terms": 3, "max_terms": 6}, {"marginality": False}][seed % 4]
+    sizes = range(limits.get("min_terms", 0), limits.get("max_terms", len(blocks)) + 1)
+    truth = every_subset(blocks, y, limits.get("keep", ()), sizes, limits.get("marginality", True))
+    for index, criterion in enumerate(CRITERIA):
+        top, per_size = [(1, 0), (7, 0), (1, 1), (30, 2)][(index + seed) % 4]
+        options = limits | {"criterion": criterion, "top": top, "per_size": per_size}
+        listed = search(columns, blocks, **options)
+        with monkeypatch.context() as patch:
+            patch.setattr(subsets, "MAX_FULLY_RANKED", 0)
+            searched = search(columns, blocks, **options)
+        assert listed.winners is not None
+        assert searched.winners is None
+        for result in (listed, searched):
+            check(result, truth, criterion, top, per_size)
+        assert [model.terms for model in searched.models] == [model.terms for model in listed.models]
+
+
+def larger_problem(seed, k=26, n=90):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(n, k)) @ np.linalg.cholesky(0.7 ** abs(np.subtract.outer(range(k), range(k)))).T
+    y = x[:, ::4].sum(axis=1) * 0.3 + random.normal(size=n)
+    return {f"x{j + 1}": x[:, j] for j in range(k)}, y
+
+
+def best_rss_of_each_size(x, y):
+    """Every subset's RSS, by sweeping one column at a time out of all the Gram matrices so far."""
+    centred = np.column_stack([x, y]) - np.column_stack([x, y]).mean(axis=0)
+    grams, sizes = (centred.T @ centred)[None], np.zeros(1, np.int8)
+    for _ in range(x.shape[1]):
+        without = grams[:, 1:, 1:]
+        grams = np.concatenate([without, without - grams[:, 1:, :1] * grams[:, :1, 1:] / grams[:, :1, :1]])
+        sizes = np.concatenate([sizes, sizes + 1])
+    return [grams[sizes == size].min() for size in range(x.shape[1] + 1)]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_bands_of_sizes_miss_nothing(kernels, seed):
+    blocks, y = larger_problem(seed, k=24)
+    result = search(blocks | {"y": y}, blocks, per_size=1, top=1)
+    truth = best_rss_of_each_size(np.column_stack(list(blocks.values())), y)
+    assert [model.rss for model in result.by_size] == pytest.approx(truth, rel=1e-9)
+
+
+def test_more_terms_than_rows(kernels):
+    blocks, y = larger_problem(1, k=24, n=14)
+    truth = every_subset(blocks, y, sizes=range(5))
+    check(search(blocks | {"y": y}, blocks, max_terms=4, criterion="bic", per_size=1), truth, "bic", 10, 1)
+
+
+class Impatient(Budget):
+    def __init__(self, checkpoints):
+        self.left = checkpoints
+
+    def checkpoint(self):
+        self.left -= 1
+        if self.left < 0:
+            raise OutOfTime
+
+    def allow_wrap_up(self):
+        self.left = np.inf
+
+
+@pytest.mark.parametrize("criterion", ["aic", "sawa_bic", "adjusted_r2"])
+def test_gap_is_a_true_bound_wherever_the_search_is_cut(kernels, criterion):
+    blocks, y = larger_problem(3, k=34, n=50)
+    best = search(blocks | {"y": y}, blocks, criterion=criterion).models[0].criteria[criterion]
+    cut = 0
+    for checkpoints in range(110, 260, 3):
+        token = BUDGET.set(Impatient(checkpoints))
+        try:
+            result = search(blocks | {"y": y}, blocks, criterion=criterion)
+        except OutOfTime:
+            continue
+        finally:
+            BUDGET.reset(token)
+        cut += not result.exact
+        assert abs(result.models[0].criteria[criterion] - best) <= result.gap + 1e-9
+    assert cut > 5
+
+
+def test_answer_does_not_depend_on_the_threads(api):
+    blocks, y = larger_problem(0, k=46, n=300)
+    body = {"data": {"columns": {name: values.tolist() for name, values in (blocks | {"y": y}).items()}}}
+    body |= {"formula": "y ~ .", "per_size": 2}
+    answers = []
+    for cores in (1, 4):
+        with serving(cores=cores) as server, server.client() as client:
+            answers.append(client.post("/v1/subsets", json=body).json())
+    assert answers[0]["exact"]
+    assert answers[0] == answers[1] == api.post("subsets", **body)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "negative_binomial", "weibull"])
+def test_search_over_other_families_equals_fitting_them_all(kernels, monkeypatch, family):
+    random = np.random.default_rng(5)
+    x = random.normal(size=(150, 6)) + random.normal(size=(150, 1))
+    eta = 0.4 * x[:, 0] - 0.3 * x[:, 3] + 0.1 * x[:, 4]
+    y = {
+        "binomial": 1.0 * (random.logistic(size=150) < 2 * eta),
+        "weibull": np.exp(eta) * random.weibull(2, 150),
+    }.get(family, 1.0 * random.poisson(random.gamma(3, np.exp(eta))))
+    columns = {f"x{j}": x[:, j] for j in range(6)} | {"f": random.choice(["a", "b", "c"], 150).tolist(), "y": y}
+
+    def run():
+        model = prepare(Table.of_columns(columns), ModelSpec("y ~ . + x0:f", family), purpose="marginal_subsets")
+        result = rank_subsets(model, SubsetOptions(top=5, per_size=1))
+        return [(m.terms, pytest.approx(m.criteria["aic"])) for m in result.models + result.by_size]
+
+    listed = run()
+    monkeypatch.setattr(subsets, "MAX_FULLY_RANKED", 0)
+    assert run() == listed
