@@ -10,7 +10,7 @@ x <- as.matrix(d[grep("^x", columns)])
 y <- d$y
 call <- parse(text = arguments[4])
 times <- c()
-while (length(times) < 200 && sum(times) < 1) {
+while (length(times) < 200 && sum(times) < if (length(times) >= 3) 1 else 3) {
   start <- Sys.time()
   result <- suppressWarnings(eval(call))
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))

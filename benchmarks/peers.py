@@ -22,9 +22,9 @@ class Timing:
 
 
 def best_of(work):
-    """The least time of as many runs as fit in a second, and the result."""
+    """The least time of as many runs as fit in a second, or of three if they fit in three, and the result."""
     times = []
-    while len(times) < 200 and sum(times) < 1:
+    while len(times) < 200 and sum(times) < (1 if len(times) >= 3 else 3):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)

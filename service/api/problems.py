@@ -46,7 +46,7 @@ def _invalid(failure: ValidationError) -> Response:
     for error in found:
         message = "Unknown field" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
         message = message.replace("a valid dictionary or instance of", "a JSON object:").replace(
-            "valid list", "JSON array"
+            "an instance of list", "a valid list"
         )
         where = ".".join(_steps(error["loc"])) or "The request"
         errors.append(ProblemError(pointer=_pointer(error["loc"]), detail=f"{where}: {message.rstrip('.')}."[:400]))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from service.compute.arrays import IndexRows, Indices, Matrix, Vector, kernel
-from service.compute.criteria import CRITERIA, TIE_WIDTH, Context, Criterion, Fits
+from service.compute.criteria import CRITERIA, TIE_WIDTH, Array, Context, Criterion, Fits
 from service.compute.errors import Refusal
 from service.compute.numerics.orthogonal import dot
 from service.compute.results import defined
@@ -90,8 +90,11 @@ def _rank_under_each(losses: Matrix, tie_breaks: Vector, floors: Vector) -> tupl
     return ranks, correlations
 
 
-def _by_name(values: list[float]) -> CriterionValues:
-    return {name: value if value == value else None for name, value in zip(NAMES, values, strict=True)}
+def _by_name(table: Array, defined: Array) -> list[dict[str, Any]]:
+    """Each row of a table that has one column per criterion."""
+    cells = table.astype(object)
+    cells[~defined] = None
+    return [dict(zip(NAMES, row, strict=True)) for row in cells.tolist()]
 
 
 def all_losses(fits: Fits, context: Context) -> Matrix:
@@ -103,7 +106,7 @@ def all_losses(fits: Fits, context: Context) -> Matrix:
 
 def criterion_values(losses: Matrix) -> list[CriterionValues]:
     """One entry per model."""
-    return [_by_name(values) for values in np.where(_COMPLEMENTS, 1 - losses.T, losses.T).tolist()]
+    return _by_name(np.where(_COMPLEMENTS, 1 - losses.T, losses.T), np.isfinite(losses.T))
 
 
 class Ranking:
@@ -114,7 +117,7 @@ class Ranking:
     ) -> None:
         self.fits, self.context, self.complete = fits, context, complete
         self.criterion, self._row = usable_criterion(criterion, context), NAMES.index(criterion)
-        self.losses = all_losses(fits, context)
+        self._name, self.losses = criterion, all_losses(fits, context)
         self.ranks, self._correlations = _rank_under_each(
             self.losses, tie_breaks(fits.k, sizes), _DEVIANCE_SCALE * float(context.n)
         )
@@ -143,24 +146,23 @@ class Ranking:
         return {name: index if exists else None for name, index, exists in found}
 
     def correlations(self) -> dict[str, CriterionValues]:
-        return {name: _by_name(row) for name, row in zip(NAMES, self._correlations.tolist(), strict=True)}
+        return dict(zip(NAMES, _by_name(self._correlations, np.isfinite(self._correlations)), strict=True))
 
     def describe(self, models: Indices, weights: Vector, known_places: float = math.inf) -> list[dict[str, Any]]:
         """The fields of RankedModel for each of the given models."""
         fits = self.fits
         numbers = np.array([fits.k, fits.deviance, fits.rss, self.deltas, weights])[:, models].T.tolist()
-        described = zip(numbers, criterion_values(self.losses[:, models]), self.ranks.T[models].tolist(), strict=True)
+        places = self.ranks.T[models]
+        described = zip(numbers, criterion_values(self.losses[:, models]), _by_name(places, places > 0), strict=True)
         return [
             {
-                "rank": ranks[self._row] if 0 < ranks[self._row] <= known_places else None,
+                "rank": ranks[self._name] if (ranks[self._name] or 0) <= known_places else None,
                 "n_parameters": int(k),
                 "log_likelihood": -deviance / 2,
                 "rss": defined(rss),
                 "r2": defined(1 - rss / self.context.total_ss),
                 "criteria": values,
-                "ranks": {name: rank or None for name, rank in zip(NAMES, ranks, strict=True)}
-                if self.complete
-                else None,
+                "ranks": ranks if self.complete else None,
                 "delta": defined(delta),
                 "weight": defined(weight),
             }

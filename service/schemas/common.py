@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
+    InstanceOf,
     WithJsonSchema,
     WrapValidator,
     model_validator,
@@ -73,8 +74,10 @@ Probability = Annotated[float, Field(gt=0, lt=1)]
 Level = Annotated[float, Field(ge=1e-12, le=0.5)]
 FormulaText = Annotated[str, Field(max_length=MAX_FORMULA_LENGTH)]
 # Cells are checked only in the columns that a model uses.
-Cells = Annotated[list[Any], WithJsonSchema({"anyOf": [_array_of(kind) for kind in ("number", "string", "boolean")]})]
-NumberCells = Annotated[list[Any], WithJsonSchema(_array_of("number"))]
+Cells = Annotated[
+    InstanceOf[list[Any]], WithJsonSchema({"anyOf": [_array_of(kind) for kind in ("number", "string", "boolean")]})
+]
+NumberCells = Annotated[InstanceOf[list[Any]], WithJsonSchema(_array_of("number"))]
 
 if TYPE_CHECKING:
     Numbers: TypeAlias = Vector
@@ -147,13 +150,14 @@ class Data(Schema):
         return self
 
     def take_table(self) -> Table:
-        """The rows of `x` are given up, to free their memory."""
-        if self.x is not None:
-            rows, self.x = self.x, None
-            return Table.of_matrix(rows, self.y, self.names, self.categorical)
-        if self.columns is not None:
-            return Table.of_columns(self.columns, self.categorical)
-        return Table.of_records(self.records or [], self.categorical)
+        """The cells are handed over, so that the table can free them once it has read them."""
+        x, y, columns, records = self.x, self.y, self.columns, self.records
+        self.x = self.y = self.columns = self.records = None
+        if x is not None:
+            return Table.of_matrix(x, y, self.names, self.categorical)
+        if columns is not None:
+            return Table.of_columns(columns, self.categorical)
+        return Table.of_records(records or [], self.categorical)
 
 
 class ModelDefinition(Schema):

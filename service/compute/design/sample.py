@@ -60,7 +60,7 @@ class Sample:
             if gaps.size != rows:
                 detail = f"Column {quote(use[0])} has {gaps.size} values, but {quote(uses[0][0])} has {rows}."
                 raise Refusal(detail, *table.path(use[0]))
-            if gaps.any():
+            if np.count_nonzero(gaps):
                 dropped |= gaps
                 incomplete.append(use[0])
         self._rows: slice | Mask = slice(None)
@@ -79,6 +79,7 @@ class Sample:
         if incomplete:
             detail = f"{len(self.dropped_rows)} of {rows} rows are left out; see {quote_all(incomplete)}."
             self.warnings.append(Notice("rows_dropped", detail))
+        table.forget_cells()
         self.rows = self.weights.size
         self.n = int(self.weights.sum())
 

@@ -76,7 +76,7 @@ class Space:
 
     def count_at_most(self) -> int:
         """The number of candidates if no term needed another."""
-        return self._ways(int(self.fixed.sum()), int(self.free.sum()))
+        return self._ways(int(np.count_nonzero(self.fixed)), int(np.count_nonzero(self.free)))
 
     def _ways(self, chosen: int, open_terms: int) -> int:
         low, high = max(self.fewest - chosen, 0), min(self.most - chosen, open_terms)
@@ -86,12 +86,10 @@ class Space:
 
     def count(self) -> int | None:
         """Null when there are too many ways to choose the terms that others need."""
-        needed = np.zeros(self.free.size + 1, np.bool_)
-        needed[self.parents[self.free]] = True
-        margins = self.free & needed[:-1]
-        if not margins.any():
+        if not self.parents.size:
             return self.count_at_most()
-        capacity = min(_MOST_MARGIN_SETS, 20_000_000 // self.parents.size)
+        margins = self.free & self._needed_by(self.free)
+        capacity = min(_MOST_MARGIN_SETS, 100_000_000 // self.parents.size)
         choices = Space(self.fixed, margins, self.parents, 0, self.most).listed(capacity)
         if choices is None:
             return None
@@ -106,9 +104,12 @@ class Space:
         return entrants
 
     def leavers(self, mask: Mask) -> Mask:
-        needed = np.zeros(mask.size + 1, np.bool_)
+        return self.free & mask & ~self._needed_by(mask)
+
+    def _needed_by(self, mask: Mask) -> Mask:
+        needed = np.zeros(mask.size + 1, np.bool_)  # the padding lands in the spare entry
         needed[self.parents[mask]] = True
-        return self.free & mask & ~needed[:-1]
+        return needed[:-1]
 
     def with_term(self, term: int) -> "Space":
         fixed = self.fixed.copy()

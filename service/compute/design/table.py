@@ -7,7 +7,9 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import reduce
 from itertools import chain, islice
+from operator import iadd
 from typing import Any, Literal
 
 import numpy as np
@@ -53,7 +55,7 @@ def as_numbers(cells: Cells) -> Vector | None:
     try:
         for start in range(0, len(cells), _PACKED_AT_ONCE):
             part = cells[start : start + _PACKED_AT_ONCE]
-            numbers[start : start + len(part)] = np.frombuffer(struct.Struct(f"{len(part)}d").pack(*part))
+            struct.pack_into(f"{len(part)}d", numbers.data, 8 * start, *part)
     except (struct.error, OverflowError):
         return None
     return numbers
@@ -125,10 +127,14 @@ class Table:
         if len(position) < width or "y" in position:
             repeated = next(name for j, name in enumerate(names) if position[name] != j or name == "y")
             raise Refusal(f"The name {quote(repeated)} is taken: names must differ, and from 'y'.", "data", "names")
-        cells = list(chain.from_iterable(x))
+        cells: list[Any] = reduce(iadd, x, [])
         numbers = as_numbers(cells)
         # Whole numbers past 2^53 would merge as floats, which matters for identifiers.
-        flat: Cells = cells if numbers is None or not np.abs(numbers).max(initial=0) < 2**53 else numbers
+        flat: Cells = (
+            cells
+            if numbers is None or not -(2**53) < numbers.min(initial=0) <= numbers.max(initial=0) < 2**53
+            else numbers
+        )
         return cls(
             names if y is None else [*names, "y"],
             lambda name: y if y is not None and name == "y" else flat[position[name] :: width],
@@ -163,6 +169,10 @@ class Table:
             self._columns[key] = self._convert(name, key[1])
         return self._columns[key]
 
+    def forget_cells(self) -> None:
+        """Free the caller's cells, which take four times the memory of the columns that were read from them."""
+        del self._read
+
     def _refusal(self, name: str, problem: str) -> Refusal:
         return Refusal(f"Column {quote(name)} {problem}", *self.path(name))
 
@@ -179,7 +189,7 @@ class Table:
             if reading == "categories" or str in kinds:
                 return self._convert_categories(name, values, declared=reading == "categories")
             numbers = as_numbers([np.nan if cell is None else cell for cell in values])
-        if numbers is None or np.isinf(numbers).any():
+        if numbers is None or np.count_nonzero(np.isinf(numbers)):
             row = next(row for row, cell in enumerate(cells) if cell is not None and abs(cell) > sys.float_info.max)
             raise self._refusal(name, f"is infinite in row {row}. Send null for a missing value.")
         return numbers

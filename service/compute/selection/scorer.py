@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
@@ -31,7 +32,7 @@ class Scorer(Protocol):
 
 
 def labels_of(model: Model, mask: Mask) -> list[str]:
-    return [label for label, chosen in zip(model.design.labels, mask.tolist(), strict=True) if chosen]
+    return list(compress(model.design.labels, mask.tolist()))
 
 
 def aliased_names(scorer: Scorer, mask: Mask) -> list[str]:
