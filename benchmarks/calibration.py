@@ -30,7 +30,9 @@ def verdicts(scenario, random, strength):
     except Refusal:
         return None
     if not scenario.derivatives:
-        evidence = replace(evidence, a=replace(evidence.a, scores=None), b=replace(evidence.b, scores=None))
+        evidence = replace(
+            evidence, a=replace(evidence.a, whitened_scores=None), b=replace(evidence.b, whitened_scores=None)
+        )
     comparison = judge_fits(fits, evidence, VuongOptions())[0]
     return comparison.verdict, comparison.classical_verdict
 

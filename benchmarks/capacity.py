@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import orjson
@@ -73,7 +72,8 @@ def chi_square(server, random):
         yield f"{line}; CompQuadForm is missing"
     else:
         difference = abs(peer.values[0] / np.exp(log_tail) - 1)
-        yield f"{line}; imhof {1e4 * peer.seconds:.0f} us; {peer.seconds / 100 / seconds:.1f}x; they differ by {difference:.0e}"
+        theirs = peer.seconds / 100
+        yield f"{line}; imhof {1e6 * theirs:.0f} us; {theirs / seconds:.1f}x; they differ by {difference:.0e}"
 
 
 def _solved(server, case):
@@ -105,7 +105,8 @@ def reach(server, random):
         seconds, answer = send(server, case.path, encode(case.body))
         peer = case.peers[0].time(case.columns, timeout=60)
         theirs = "missing" if peer is None else f"{peer.seconds:.1f} s" if peer.values else "not done in 60 s"
-        yield f"Diabetes, 64 terms, top 10 by {goal}: {seconds:.1f} s, exact {answer['exact']}, gap {answer['gap']:.1f}; lmSubsets {theirs}"
+        ours = f"{seconds:.1f} s" if answer["exact"] else f"not done in {seconds:.0f} s, gap {answer['gap']:.1f}"
+        yield f"Diabetes, 64 terms, top 10 by {goal}: {ours}; lmSubsets {theirs}"
 
 
 def _peak_above_idle(case):

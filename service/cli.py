@@ -38,6 +38,7 @@ def _serve(options: argparse.Namespace) -> None:
             access_log=False,
             proxy_headers=False,
             server_header=False,
+            http="service.runtime.protocol:WithoutUpgrades",
             ws="none",
             timeout_keep_alive=75,  # longer than a proxy's, so that the proxy is the one to close
             timeout_worker_healthcheck=60,

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pytest
 
 from service.schemas.examples import HALD as HALD
 
@@ -69,6 +70,13 @@ def dummies(labels):
 
 def table(x, y, **more):
     return {"columns": {f"x{j + 1}": column for j, column in enumerate(x.T)} | {"y": y} | more}
+
+
+def close_to(expected, **tolerance):
+    """pytest.approx for a flat dict that also holds text and nulls."""
+    return {
+        key: pytest.approx(value, **tolerance) if isinstance(value, float) else value for key, value in expected.items()
+    }
 
 
 def numbers(answer, path=""):

@@ -24,7 +24,7 @@ class Server:
         return f"http://127.0.0.1:{self.port}"
 
     def client(self, **options):
-        return httpx.Client(base_url=self.url, timeout=120, trust_env=False, **options)
+        return httpx.Client(base_url=self.url, timeout=40, trust_env=False, **options)
 
 
 def free_port():

@@ -45,7 +45,9 @@ class Job(Budget):
             self._deadline = self._arrival + seconds
 
     def __enter__(self) -> None:
-        self._owner, self._started, self._processor_start = threading.get_ident(), time.monotonic(), time.thread_time()
+        self._owner, self._started = threading.get_ident(), time.monotonic()
+        if self.leave_loop_at == math.inf:  # this clock is a system call, which a tiny job can do without
+            self._processor_start = time.thread_time()
         self._holding = self._cores.take_if_free()
 
     def __exit__(self, *_: object) -> None:

@@ -58,10 +58,6 @@ def _matrix(value: Any, validate: Callable[[Any], list[list[float]]]) -> Matrix:
     return np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1)
 
 
-def _array_of(kind: str) -> dict[str, Any]:
-    return {"type": "array", "items": {"anyOf": [{"type": kind}, {"type": "null"}]}}
-
-
 # JSON does not tell 10 from 10.0, and R writes a vector of one as a scalar.
 WHOLE = BeforeValidator(_whole)
 ONE_OR_MORE = BeforeValidator(_listed)
@@ -73,11 +69,10 @@ PositiveCount = Annotated[int, Field(ge=1, le=10**12), WHOLE]
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Level = Annotated[float, Field(ge=1e-12, le=0.5)]
 FormulaText = Annotated[str, Field(max_length=MAX_FORMULA_LENGTH)]
+_NUMBER_OR_NULL = {"anyOf": [{"type": "number"}, {"type": "null"}]}
 # Cells are checked only in the columns that a model uses.
-Cells = Annotated[
-    InstanceOf[list[Any]], WithJsonSchema({"anyOf": [_array_of(kind) for kind in ("number", "string", "boolean")]})
-]
-NumberCells = Annotated[InstanceOf[list[Any]], WithJsonSchema(_array_of("number"))]
+Cells = Annotated[InstanceOf[list[Any]], WithJsonSchema({"type": "array", "items": {}})]
+NumberCells = Annotated[InstanceOf[list[Any]], WithJsonSchema({"type": "array", "items": _NUMBER_OR_NULL})]
 
 if TYPE_CHECKING:
     Numbers: TypeAlias = Vector

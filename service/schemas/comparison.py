@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, FiniteFloat, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from service.compute.budget import BUDGET
 from service.compute.inference.cox import CoxMethod
@@ -36,10 +36,6 @@ def _not_too_many(models: object) -> object:
 
 _ParameterCount = Annotated[int, Field(ge=0, le=10**7), WHOLE]
 _MODEL_LIST = (Field(min_length=1, fail_fast=True), BeforeValidator(_not_too_many))
-_LABELS = [{"type": "array", "items": {"type": kind}} for kind in ("number", "string")]
-_ClusterLabels = Annotated[
-    list[Any], WithJsonSchema({"anyOf": [*_LABELS, *({"type": "array", "items": labels} for labels in _LABELS)]})
-]
 
 
 class FitRequest(OneModel):
@@ -90,7 +86,7 @@ class CoxRequest(Pair):
 class WithRowArrays(Seeded):
     weights: Numbers | None = None
     """Each row's frequency weight. The log-likelihoods and scores are per observation, not multiplied by it."""
-    clusters: _ClusterLabels | None = None
+    clusters: list[Any] | None = None
     """Each row's cluster; for two kinds of cluster, a list of two such arrays."""
 
     def rows(self, count: int) -> SuppliedRows:

@@ -69,7 +69,7 @@ def _fit(model: Model) -> tuple[Fit, Contender]:
     with about(model.spec.subject, *model.spec.path):
         fit = fit_model(model)
     return fit, Contender(
-        model.spec.name, fit.row_log_likelihoods, fit.n_parameters, fit.scores(), fit.whitening, r_squared(fit)
+        model.spec.name, fit.row_log_likelihoods, fit.n_parameters, fit.whitened_scores, r_squared(fit)
     )
 
 
@@ -108,8 +108,10 @@ def _common_submodel(fits: Sequence[Fit], evidence: Evidence, kinship: Kinship, 
     if not peak.converged:
         return None
     outputs = peak.likelihood.outputs(peak.point.theta)
-    values, scores = outputs[VALUE] + a.model.log_jacobians, peak.likelihood.scores(outputs)
-    common = Contender("common", values, likelihood.size, scores, whitener(peak.point.hessian))
+    values, whitening = outputs[VALUE] + a.model.log_jacobians, whitener(peak.point.hessian)
+    common = Contender(
+        "common", values, likelihood.size, lambda rows: whitening @ peak.likelihood.scores(outputs, rows)
+    )
     tests = []
     for fit, contender in zip(fits, (evidence.a, evidence.b), strict=True):
         boundary, extra = sub_families(fit.model.family)[family], fit.n_parameters - likelihood.size

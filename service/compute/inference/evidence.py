@@ -9,7 +9,7 @@ import numpy as np
 
 from service.compute.arrays import Indices, Matrix, Vector
 from service.compute.errors import Refusal
-from service.compute.numerics.factorise import row_blocks
+from service.compute.numerics.factorise import RowValues, weighted_products
 from service.compute.results import Notice
 
 _FEW_CLUSTERS = 30
@@ -41,15 +41,17 @@ class Rows:
 
     def products(self, values: Matrix, clustered: bool = True) -> Matrix:
         """The sum over independent units of v v', for variables that are the rows of `values`."""
+        return self.products_by_block(lambda rows: values[:, rows], clustered)
+
+    def products_by_block(self, values_at: RowValues, clustered: bool = True) -> Matrix:
         if not (clustered and self._groupings):
-            total = np.zeros((len(values), len(values)))
-            for start, stop in row_blocks(values.shape[1], max(256, 200_000 // len(values))):
-                block = values[:, start:stop]
-                total += (block if self.n == self.weights.size else block * self.weights[start:stop]) @ block.T
-            return total
+            return weighted_products(values_at, self.weights)
+        values = values_at(slice(None))
         parts = []
         for codes, sign in self._groupings:
-            sums = np.array([np.bincount(codes, variable * self.weights) for variable in values])
+            sums = np.array([np.bincount(codes, variable * self.weights) for variable in values]).reshape(
+                len(values), codes.max() + 1
+            )
             parts.append(sign * (sums @ sums.T))
         return parts[0] if len(parts) == 1 else self._two_way(parts)
 
@@ -70,9 +72,11 @@ class Rows:
     def effective_units(self, values: Vector) -> float:
         """How many equal contributions to `spread` its unequal ones are worth."""
         centred = values - self.weights @ values / self.n
-        sums = [(np.bincount(codes, centred * self.weights), 1.0) for codes, sign in self._groupings if sign > 0]
-        squares = [((total / abs(total).max()) ** 2, times) for total, times in sums or [(centred, self.weights)]]
-        return min(float(np.sum(times * square) ** 2 / np.sum(times * square**2)) for square, times in squares)
+        if not self._groupings:
+            squares = (centred / abs(centred).max()) ** 2
+            return float((self.weights @ squares) ** 2 / (self.weights @ squares**2))
+        sums = (np.bincount(codes, centred * self.weights) for codes, sign in self._groupings if sign > 0)
+        return min(float(np.sum(total**2) ** 2 / np.sum(total**4)) for total in sums if total.any())
 
 
 def square_root(products: Matrix) -> Matrix:
@@ -87,10 +91,8 @@ class Contender:
     name: str
     log_likelihoods: Vector
     n_parameters: int | None
-    scores: Matrix | None = None
-    """One row per parameter."""
-    whitening: Matrix | None = None
-    """W such that W'W is the inverse of the negative Hessian."""
+    whitened_scores: RowValues | None = None
+    """One row per parameter, in parameters for which the Hessian is minus the identity."""
     r2: float | None = None
 
 
@@ -146,13 +148,11 @@ class Evidence:
     def eigenvalues(self) -> Vector | None:
         """Of Theorem 1's W, ascending: those of S'S blockdiag(I_a^-1, -I_b^-1), in a symmetric form."""
         a, b = self.a, self.b
-        if a.scores is None or a.whitening is None or b.scores is None or b.whitening is None:
+        first, second = a.whitened_scores, b.whitened_scores
+        if first is None or second is None:
             return None
-        split = len(a.scores)
-        whitened = np.empty((split + len(b.scores), self.rows.weights.size))
-        np.matmul(a.whitening, a.scores, out=whitened[:split])
-        np.matmul(b.whitening, b.scores, out=whitened[split:])
-        root = square_root(self.rows.products(whitened)) if len(whitened) else whitened[:, :0]
+        split = len(first(slice(0)))
+        root = square_root(self.rows.products_by_block(lambda rows: np.vstack([first(rows), second(rows)])))
         eigenvalues = np.linalg.eigvalsh(root[:split].T @ root[:split] - root[split:].T @ root[split:])
         # A parameter on its boundary has no score, and so an eigenvalue of 0.
         silent = (a.n_parameters or 0) + (b.n_parameters or 0) - eigenvalues.size

@@ -68,7 +68,7 @@ def refuse_constant_shift(first: Vector, second: Vector, names: str, *path: str 
         raise Refusal(f"{detail} One side has dropped a constant from its density; send both in full.", *path)
 
 
-def _whitening(model: Supplied, scores: Matrix, hessian: Matrix, rows: Rows) -> Matrix:
+def _whitened(model: Supplied, scores: Matrix, hessian: Matrix, rows: Rows) -> Matrix:
     k = len(scores)
     if hessian.shape != (k, k):
         raise Refusal(f"hessian must be {k} by {k}, since scores has {k} columns.", "hessian")
@@ -84,15 +84,14 @@ def _whitening(model: Supplied, scores: Matrix, hessian: Matrix, rows: Rows) -> 
     if np.linalg.eigvalsh(scaled + scaled.T)[0] < 1e-15:
         detail = "hessian is not negative definite: a parameter is aliased, the fit is no maximum, or digits were lost."
         raise Refusal(detail, "hessian")
-    whitening = whitener((hessian + hessian.T) / 2)
-    whitened = whitening @ scores
+    whitened = whitener((hessian + hessian.T) / 2) @ scores
     ratio = float(np.trace(rows.products(whitened, clustered=False))) / k
     if 0.5 * rows.n < ratio < 2 * rows.n and rows.n >= 50:
         raise Refusal("hessian looks like a mean over rows. Send the Hessian of the total log-likelihood.", "hessian")
     if np.sum((whitened @ rows.weights) ** 2) > max(ratio, 1.0):
         detail = "The scores do not add up to zero, so they are not from a maximum likelihood fit to these rows."
         raise Refusal(f"{detail} Check for a penalty, or for weights that are missing or already applied.", "scores")
-    return whitening
+    return whitened
 
 
 def _contender(model: Supplied, supplied_rows: SuppliedRows) -> Contender:
@@ -107,9 +106,8 @@ def _contender(model: Supplied, supplied_rows: SuppliedRows) -> Contender:
     if model.scores.shape[1] > (limit := BUDGET.get().max_design_columns):
         raise Refusal(f"scores has more columns than the limit of {limit}.", "scores")
     scores = model.scores[supplied_rows.used].T
-    return Contender(
-        model.name, values, len(scores), scores, _whitening(model, scores, model.hessian, supplied_rows.rows)
-    )
+    whitened = _whitened(model, scores, model.hessian, supplied_rows.rows)
+    return Contender(model.name, values, len(scores), lambda rows: whitened[:, rows])
 
 
 def _check_nested(evidence: Evidence, extra: int) -> None:
@@ -147,8 +145,8 @@ def gather_evidence(a: Supplied, b: Supplied, rows: SuppliedRows) -> Evidence:
         with about(f"Model {quote(model.name)}", side):
             contenders.append(_contender(model, rows))
     first, second = contenders
-    if (first.scores is None) != (second.scores is None):
-        raise Refusal("Send scores and hessian for both models, or for neither.", "a" if first.scores is None else "b")
+    if (a.scores is None) != (b.scores is None):
+        raise Refusal("Send scores and hessian for both models, or for neither.", "a" if a.scores is None else "b")
     if (first.n_parameters is None) != (second.n_parameters is None):
         raise Refusal("Send n_parameters for both models.", "a" if first.n_parameters is None else "b", "n_parameters")
     refuse_constant_shift(first.log_likelihoods, second.log_likelihoods, "a and b", "b", "log_likelihoods")

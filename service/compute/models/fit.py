@@ -15,6 +15,7 @@ from service.compute.models.likelihood import Basis, Likelihood, observe
 from service.compute.models.newton import Peak
 from service.compute.models.peaks import highest_peak, project_exactly
 from service.compute.models.specification import Model
+from service.compute.numerics.factorise import weighted_products
 from service.compute.results import Notice
 
 
@@ -73,11 +74,12 @@ class Fit:
         """In the parameters of `peak`."""
         return self.peak.likelihood.scores(self.outputs)
 
+    def whitened_scores(self, rows: slice) -> Matrix:
+        return self.whitening @ self.peak.likelihood.scores(self.outputs, rows)
+
     def trace(self) -> float:
         """tr(S'S I^-1)."""
-        scores = self.scores()
-        products = (scores if self.model.sample.n == scores.shape[1] else scores * self.model.sample.weights) @ scores.T
-        return float(((self.whitening @ products) * self.whitening).sum())
+        return float(np.trace(weighted_products(self.whitened_scores, self.model.sample.weights)))
 
     def estimates(self, part: int = MEAN) -> Estimates:
         model, theta = self.model, self.peak.point.theta
@@ -108,7 +110,7 @@ class Fit:
     def problem(self) -> Refusal | None:
         """Why this fit must not be reported, if so."""
         family = self.model.family
-        if self.model.linear and self._fits_exactly():
+        if family.dispersion and not family.discrete and self._fits_exactly():
             return Refusal(self._exact_fit_cause(), "formula")
         if not self.peak.converged:
             advice = "Check for extreme values, or for more parameters than the data can support."
@@ -124,9 +126,15 @@ class Fit:
         return self._separation(MEAN) if self._drifts(MEAN) else None
 
     def _fits_exactly(self) -> bool:
-        y = self.model.linear_response
-        sigma = math.exp(self.peak.point.theta[-1])
-        return bool(sigma <= 4e-15 * abs(y).max() + 1e-13 * np.ptp(y)) or self.basis.kept.size >= self.model.sample.n
+        """Whether the predictor can pass through every observed response, so that the density has no bound."""
+        model, likelihood = self.model, self.likelihood
+        y, size = likelihood.guesses(), abs(model.linear_response).max()
+        if model.linear:
+            spread = math.exp(self.peak.point.theta[-1])
+        else:
+            basis = likelihood.mean_basis
+            spread = abs(y - project_exactly(basis, likelihood.weights, y) @ basis).max()
+        return bool(spread <= 4e-15 * size + 1e-13 * np.ptp(y)) or self.basis.kept.size >= model.sample.n
 
     def _exact_fit_cause(self) -> str:
         design, n = self.model.design, self.model.sample.n

@@ -162,12 +162,13 @@ class Likelihood:
             outputs[:, start : start + out.shape[1]] = out[:used]
         return outputs
 
-    def scores(self, outputs: Matrix) -> Matrix:
-        scores, means = np.empty((self.size, self.weights.size)), len(self.mean_basis)
-        np.multiply(self.mean_basis, outputs[FIRST + MEAN], out=scores[:means])
-        np.multiply(self.zero_basis, outputs[FIRST + ZERO], out=scores[self.size - len(self.zero_basis) :])
+    def scores(self, outputs: Matrix, rows: slice = slice(None)) -> Matrix:
+        slopes, means = outputs[FIRST : FIRST + 3, rows], len(self.mean_basis)
+        scores = np.empty((self.size, slopes.shape[1]))
+        np.multiply(self.mean_basis[:, rows], slopes[MEAN], out=scores[:means])
+        np.multiply(self.zero_basis[:, rows], slopes[ZERO], out=scores[self.size - len(self.zero_basis) :])
         if self.family.dispersion:
-            scores[means] = outputs[FIRST + DISPERSION]
+            scores[means] = slopes[DISPERSION]
         return scores
 
 

@@ -1,7 +1,7 @@
 """One pass over the rows reduces any set of columns to short vectors with the same inner products."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,9 @@ from scipy.linalg import lapack
 from service.compute.arrays import Indices, Matrix, Vector, kernel
 from service.compute.budget import checkpoint
 from service.compute.numerics.orthogonal import ALIAS_TOLERANCE, dot, reflect, subtract
+
+RowValues = Callable[[slice], Matrix]
+"""Variables that are computed for some rows at a time, so that they never fill the memory."""
 
 _ROUNDING = 16 * float(np.finfo(np.float64).eps)  # covers data that were printed with 15 digits
 _RESPONSE_TOLERANCE = 1e-13
@@ -43,6 +46,15 @@ def row_blocks(rows: int, size: int) -> Iterator[tuple[int, int]]:
     for start in range(0, rows, size):
         checkpoint()
         yield start, min(start + size, rows)
+
+
+def weighted_products(values_at: RowValues, weights: Vector) -> Matrix:
+    count, weighted = len(values_at(slice(0))), weights.max() > 1
+    total = np.zeros((count, count))
+    for start, stop in row_blocks(weights.size, max(256, 100_000 // max(count, 1))):
+        block = values_at(slice(start, stop))
+        total += (block * weights[start:stop] if weighted else block) @ block.T
+    return total
 
 
 @kernel

@@ -10,13 +10,16 @@ from scipy import optimize, special
 
 from service.compute.arrays import Vector
 from service.compute.budget import check_points, checkpoint
+from service.compute.errors import Refusal
 from service.compute.results import defined
 
 _SHIFTS = np.array([2.0, 4.0, 6.0])
+_MAX_THRESHOLD = 1e8  # the regret peaks near c q, and the noncentral F takes ever longer out there
 
 
 def _chances(q: int, df: int, critical_value: float, noncentrality: float) -> list[float]:
     """h(2), h(4) and h(6), where h(j) = P(F'(q + j, df, noncentrality) <= c q/(q + j))."""
+    checkpoint()
     chances = special.ncfdtr(q + _SHIFTS, df, noncentrality, critical_value * q / (q + _SHIFTS))
     # scipy gives NaN where the probability underflows.
     return [chance if chance == chance else 0.0 for chance in chances.tolist()]
@@ -37,7 +40,6 @@ def _regret_peaks(q: int, df: int, critical_value: float) -> tuple[float, float]
         h2, h4, h6 = _chances(q, df, critical_value, d)  # dh(j)/dd = (h(j + 2) - h(j))/2
         return 2 * h2 - h4 + (2 * d - q) * (h4 - h2) / 2 - d * (h6 - h4) / 2 - less
 
-    checkpoint()
     below = [0.0, float(q)]
     if slope(0, 1) > 0 > slope(q, 1):
         below.append(optimize.brentq(slope, 0, q, args=(1,), xtol=1e-6, rtol=1e-7))
@@ -98,10 +100,11 @@ def risk_curves(q: int, df: int, critical_values: Sequence[float], noncentraliti
     check_points(max(points.size, 20) * (len(critical_values) or 5), "noncentrality")
     curves = []
     for critical_value in critical_values or (0.0, 1.0, minimax_regret_point(q, df), five_percent, math.inf):
-        risks = []
-        for noncentrality in points.tolist():
-            checkpoint()
-            risks.append(risk(q, df, critical_value, noncentrality))
+        if _MAX_THRESHOLD < critical_value * q < math.inf:
+            raise Refusal(
+                f"The limit on critical_value times q is {_MAX_THRESHOLD:g}; inf never keeps.", "critical_value"
+            )
+        risks = [risk(q, df, critical_value, noncentrality) for noncentrality in points.tolist()]
         curves.append(
             RiskCurve(
                 critical_value=defined(critical_value),
