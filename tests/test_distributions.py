@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from service.compute.numerics.tails import log_chi_square_tail, log_f_tail
+from tests.reference import close_to
 
 
 def paired_tail(weights, x):
@@ -30,7 +31,8 @@ def test_weighted_chi_square_in_both_tails(api, seed):
     x = abs(weights).max() * np.array([-900, -20, -1, -1e-7, 1e-9, 1e-3, 0.3, 2, 7, 60, 460, 800])
     answer = api.post("weighted-chi-square", weights=np.repeat(weights, 2), x=x)
     for point, upper, lower in zip(x, answer["log10_sf"], answer["log10_cdf"], strict=True):
-        assert [upper, lower] == pytest.approx(paired_tail(weights, point), abs=1e-9, rel=1e-15)
+        expected = dict(enumerate(paired_tail(weights, point)))
+        assert dict(enumerate([upper, lower])) == close_to(expected, abs=1e-9, rel=1e-15)
 
 
 @pytest.mark.parametrize("x", [0, 1e-12, 1e-3, 1, 30])

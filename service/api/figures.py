@@ -146,6 +146,8 @@ def vuong(result: Comparison, evidence: Evidence) -> bytes:
         left.stairs(counts[middle:], edges[middle:], fill=True, color=_BLUE, label=f"favours {a}")
         left.stairs(counts[:middle], edges[: middle + 1], fill=True, color=_ORANGE, label=f"favours {b}")
         left.set(xlabel="difference in a row's log-likelihood", ylabel="rows")
+        left.set_yscale("symlog", linthresh=10)  # or a lone extreme row would not show
+        left.yaxis.set_major_formatter("{x:.0f}")
         right.axhline(0, color=_GREY, linewidth=1)
         right.plot(100 * shares[shown], totals[shown], color="black")
         right.set(xlabel="% of rows, smallest differences first", ylabel="running total of the differences")

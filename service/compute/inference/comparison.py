@@ -32,7 +32,7 @@ class Specification:
     embeds_normal_linear_model: bool
     """If so, leaving out normal regressors keeps it correct, so the equality can hold in every sub-model."""
     information_matrix_test: InformationMatrixTest | None
-    """Null where the fit has no such test, as when it is saturated or runs off to a limit."""
+    """Null where the fit has no such test, as when it is saturated, runs off to a limit or has too few clusters."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ class Rows:
 
     def __init__(self, weights: Vector, clusters: Sequence[Vector] = ()) -> None:
         self.weights, self.n = weights, float(weights.sum())
+        if self.n < 2:
+            raise Refusal("Comparing models takes at least two observations.")
         codes = [np.unique(labels, return_inverse=True)[1] for labels in clusters]
         self.clusters = min((int(code.max()) + 1 for code in codes), default=None)
         """The number of clusters; of two kinds, the smaller."""

@@ -1,5 +1,6 @@
 """White's (1982) test of the information equality, which is what makes Vuong's weighted chi-square a plain one."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,7 @@ def information_matrix_test(fit: Fit, rows: Rows, seed: int) -> InformationMatri
 
     Censoring and clustering cannot be simulated, so those cases use the sample's.
     """
-    if fit.peak.drift is not None:
+    if fit.peak.drift is not None or (rows.clusters or math.inf) < 2 * fit.n_parameters:
         return None
     likelihood, theta = fit.peak.likelihood, fit.peak.point.theta
     fitted = fit.predictors[MEAN] - fit.model.offset
@@ -58,7 +59,7 @@ def information_matrix_test(fit: Fit, rows: Rows, seed: int) -> InformationMatri
         outputs = model.outputs(theta)
         both = np.vstack([_indicators(model, outputs, fitted[chosen]), model.scores(outputs)])
         products = both @ both.T * (rows.n / chosen.size)
-    if not np.isfinite(products).all():
+    if not (np.isfinite(products).all() and np.diag(products).min() >= 0):  # a two-way variance can be negative
         return None
     # Estimating the parameters takes from the indicators what the scores explain of them.
     explained = products[:count, count:] @ whitener(-products[count:, count:]).T

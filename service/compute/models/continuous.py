@@ -190,5 +190,5 @@ INVERSE_GAUSSIAN = Family(
     guess=_log,
     draw=lambda random, predictors, event: random.wald(np.exp(predictors[MEAN]), np.exp(-predictors[DISPERSION])),
     dispersion="phi",
-    first_dispersion=lambda spread, y: math.log(spread**2 * np.mean(1 / y)),
+    first_dispersion=lambda spread, y: 2 * math.log(spread) + math.log(np.mean(1 / y)),
 )

@@ -48,8 +48,10 @@ def _negative_binomial_rows(observed: Matrix, predictors: Matrix, out: Matrix) -
         else:
             rising, rising_slope, rising_curve = _log_rising(y, alpha)
         mean = math.exp(eta)
-        log_inflation, damping = math.log1p(alpha * mean), 1.0 / (1.0 + alpha * mean)
-        share, slope = alpha * mean * damping, (y - mean) * damping
+        excess = alpha * mean
+        log_inflation = math.log(1.0 + excess) if excess > 0.01 else math.log1p(excess)  # log is the faster
+        damping = 1.0 / (1.0 + excess)
+        share, slope = excess * damping, (y - mean) * damping
         value = rising + y * eta - (y + size) * log_inflation + observed[CONSTANT, i]
         first = rising_slope + size * log_inflation - (y + size) * share
         second = rising_curve - size * (log_inflation - share) - share * slope

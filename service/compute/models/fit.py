@@ -114,6 +114,8 @@ class Fit:
             return Refusal(self._exact_fit_cause(), "formula")
         if not self.peak.converged:
             advice = "Check for extreme values, or for more parameters than the data can support."
+            if family.discrete and abs(self.peak.point.theta).max() > 1e3:
+                advice = "Its coefficients keep growing, as they do under separation."
             return Refusal(f"The {family.name} fit did not converge. {advice}", "formula")
         if self.peak.drift is None:
             return None

@@ -56,7 +56,7 @@ def _uphill_step(point: Point) -> tuple[Vector, Vector]:
     curvatures, directions = np.linalg.eigh(-point.hessian)
     floor = max(_FLAT * abs(curvatures).max(), 1e-200)
     step = directions @ (point.gradient @ directions / np.maximum(abs(curvatures), floor))
-    return step, directions[:, 0]
+    return step, directions[:, 0].copy()
 
 
 def maximise(likelihood: Likelihood, start: Vector) -> Peak:

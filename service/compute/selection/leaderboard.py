@@ -37,6 +37,9 @@ class Leaderboard:
         self._sizes_allowed = (space.fewest <= np.arange(terms + 1)) & (np.arange(terms + 1) <= space.most)
         self.cutoffs: Vector = np.where(self._sizes_allowed, np.inf, np.nan)
         """For each size, the worst loss that might still join; NaN for a size that is not wanted."""
+        self.greedy_rss: Vector = np.full(terms + 1, np.nan)
+        """For each size that forward selection reached."""
+        self._size_limits = {space.fewest, space.most} - {0, terms}
         self._lock = threading.Lock()
 
     @property
@@ -80,19 +83,21 @@ class Leaderboard:
 
     def slopes(self) -> Vector:
         """For each size, about how much RSS one more term saves there, along the convex hull of the best so far."""
-        sizes, first = np.unique(self.masks.sum(axis=1), return_index=True)
+        best = self.greedy_rss.copy()
+        np.fmin.at(best, self.masks.sum(axis=1), self.fits.rss)
+        sizes = np.flatnonzero(best == best)
         if sizes.size < 2:
-            return np.full(self.cutoffs.size, self._column_price())
-        gains = -np.diff(self.fits.rss[first]) / np.diff(sizes)
-        falling = np.maximum(isotonic_regression(gains, increasing=False).x, 1e-300)
-        return np.exp(np.interp(np.arange(self.cutoffs.size), (sizes[1:] + sizes[:-1]) / 2, np.log(falling)))
+            return np.full(best.size, self._column_price())
+        falling = np.maximum(isotonic_regression(-np.diff(best[sizes]) / np.diff(sizes), increasing=False).x, 1e-300)
+        return np.exp(np.interp(np.arange(best.size), (sizes[1:] + sizes[:-1]) / 2, np.log(falling)))
 
     def prices(self, sizes: range) -> tuple[float, float]:
         """What a term, and each further column of it, is worth in RSS among models of these sizes."""
         column_price = self._column_price()
-        if not self.per_size:
-            return column_price, column_price
-        return float(self.slopes()[sizes.start : sizes.stop].mean()), column_price
+        # A size limit that holds the best model back sets the price in the criterion's place.
+        if not self.per_size and self.losses.size and (size := self.masks[0].sum()) in self._size_limits:
+            return float(self.slopes()[size]), column_price
+        return float(self.slopes()[sizes.start : sizes.stop].mean()) if self.per_size else column_price, column_price
 
     def limits(self, cutoffs: Vector, k: Vector) -> Matrix:
         """For each cutoff (row) and k (ascending), the worst misfit at which a model with that k or more could join."""

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from service.compute.arrays import Mask, Masks, Vector
+from service.compute.arrays import Indices, Mask, Masks, Vector
 from service.compute.criteria import Context, Fits
 from service.compute.design.matrix import aliasing_notices
 from service.compute.errors import Refusal, quote_all
@@ -128,6 +128,11 @@ class LikelihoodScorer:
 
     def notices(self, mask: Mask) -> list[Notice]:
         return self._fit(mask).notices()
+
+    def independent_columns(self, fit: Fit) -> Indices:
+        """How many parameters each term has in a fit, which is the most that dropping it can save."""
+        starts = self.model.design.starts
+        return np.diff(np.searchsorted(fit.columns[fit.basis.kept], starts))
 
     def importance(self, fit: Fit) -> Vector:
         """Roughly how much the deviance would rise without each term: its Wald statistic, column by column."""

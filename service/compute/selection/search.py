@@ -33,8 +33,10 @@ class Branch:
     """Nor fewer parameters."""
     fit: Fit | None = None
     """For other families: the latest fit above this branch."""
+    fitted: bool = False
+    """Whether that fit is of this branch's own largest model."""
     importance: Vector | None = None
-    """Of each term in that fit, if it is of this branch's own largest model."""
+    """Of each term in it."""
 
     def unvisited(self) -> tuple[Vector, Vector]:
         return np.array([self.misfit]), np.array([self.k])
@@ -151,25 +153,21 @@ class Search:
         if space.most - space.fixed.sum() <= 1 and (masks := space.listed(space.free.size + 1)) is not None:
             self.board.offer(masks)
             return []
-        if branch.importance is not None:
-            term = int(np.where(space.free, branch.importance, -1).argmax())
+        if branch.fit is not None and branch.fitted:
+            importance = scorer.importance(branch.fit) if branch.importance is None else branch.importance
+            term = int(np.where(space.free, importance, -1).argmax())
             inside = space.with_term(term)
-            k = branch.k
-            if branch.fit is not None:  # each added column that the larger fit did not alias is a parameter
-                independent = np.zeros(scorer.model.design.starts[-1], np.int64)
-                independent[branch.fit.columns[branch.fit.basis.kept]] = 1
-                by_term = np.add.reduceat(independent, scorer.model.design.starts[:-1])
-                k = branch.fit.n_parameters - by_term[inside.free].sum()
+            k = branch.fit.n_parameters - scorer.independent_columns(branch.fit)[inside.free].sum()
             return [
                 Branch(space.without_term(term), branch.misfit, branch.k, branch.fit),
-                Branch(inside, branch.misfit, max(k, branch.k), branch.fit, branch.importance),
+                Branch(inside, branch.misfit, max(k, branch.k), branch.fit, True, importance),
             ]
         largest = space.fixed | space.free
         fit = scorer.attempt(largest, branch.fit)
         if space.fewest <= largest.sum() <= space.most:
             self.board.offer(largest[None])
         misfit = -2 * fit.log_likelihood - _DEVIANCE_MARGIN if fit.peak.converged else branch.misfit
-        return [Branch(space, misfit, branch.k, fit, scorer.importance(fit))]
+        return [Branch(space, misfit, branch.k, fit, fitted=True)]
 
     def _gap(self) -> float:
         """The least loss that an unvisited model could have is where the limits first admit one: bisect for it."""

@@ -29,8 +29,9 @@ def seed(board: Leaderboard, space: Space) -> None:
         if losses[choice] == np.inf:
             break
         best, stalled = (losses[choice], 0) if losses[choice] < best else (best, stalled + 1)
-        walker.switch(terms[choice])
         size += 1
+        board.greedy_rss[size] = walker.neighbours(terms[choice : choice + 1]).rss[0]
+        walker.switch(terms[choice])
         if size >= space.fewest:
             path.append(walker.mask.copy())
         if size % 64 == 0 and path:  # in case time runs out
