@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from http.client import HTTPConnection
 
 import numpy as np
 import orjson
@@ -140,4 +141,27 @@ def memory(server, random):
         yield f"Warm start to /ready: {time.perf_counter() - start:.1f} s"
 
 
-MEASUREMENTS = {"throughput": throughput, "chi_square": chi_square, "memory": memory, "reach": reach}
+def overload(server, random):
+    hopeless = encode(search_case("", regression(random, "noise", 130, 110), "each size").body)
+    connections = [HTTPConnection("127.0.0.1", server.port) for _ in range(4 * psutil.cpu_count())]
+    for connection in connections:
+        connection.request("POST", "/v1/subsets", hopeless)
+    time.sleep(2)
+    for path, text in (("/health", None), ("/v1/subsets", encode({"data": HALD, "formula": "y ~ ."}))):
+        slowest = max(send(server, path, text)[0] for _ in range(300))
+        yield f"Beside {len(connections)} hopeless searches, the slowest of 300 {path}: {1000 * slowest:.0f} ms"
+    start = time.perf_counter()
+    for connection in connections:
+        connection.close()
+    while b"modelpick_requests_in_flight 1.0" not in send(server, "/metrics", None)[1]:
+        time.sleep(0.002)
+    yield f"All have stopped {1000 * (time.perf_counter() - start):.0f} ms after their callers hang up"
+
+
+MEASUREMENTS = {
+    "throughput": throughput,
+    "chi_square": chi_square,
+    "memory": memory,
+    "overload": overload,
+    "reach": reach,
+}

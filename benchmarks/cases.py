@@ -16,7 +16,6 @@ DESIGNS = ("noise", "chain", "equicorrelated", "dense")
 
 @dataclass(frozen=True)
 class Case:
-    group: str
     name: str
     path: str
     columns: dict
@@ -67,7 +66,7 @@ def search_case(label, columns, goal, peers=()):
         def answer(response):
             return [model["rss"] for model in response["models"] if model["terms"]][:9]
 
-    return Case("search", f"{label}, {goal}", "/v1/subsets", columns, body, list(peers) or [peer], answer)
+    return Case(f"{label}, {goal}", "/v1/subsets", columns, body, list(peers) or [peer], answer)
 
 
 def search_cases(random):
@@ -82,8 +81,14 @@ def leaps_cases(random):
     call = "regsubsets(x, y, nvmax = ncol(x), really.big = TRUE)"
     columns = regression(random, "half real", 1000, 40)
     leaps = InR("leaps", "leaps", call, "summary(result)$rss")
-    yield replace(search_case("half real, 1000 x 40", columns, "each size", [leaps]), group="leaps")
-    yield replace(search_case("half real, 1000 x 40", columns, "each size"), group="leaps")
+    yield search_case("half real, 1000 x 40", columns, "each size", [leaps])
+    yield search_case("half real, 1000 x 40", columns, "each size")
+    for rows, terms, most in ((1000, 100, 5), (50, 200, 4)):
+        leaps = InR("leaps", "leaps", f"regsubsets(x, y, nvmax = {most}, really.big = TRUE)", "summary(result)$rss")
+        case = search_case(
+            f"chain, {rows} x {terms}, up to {most}", regression(random, "chain", rows, terms), "each size"
+        )
+        yield replace(case, body=case.body | {"max_terms": most}, peers=[leaps] * (rows > terms))
 
 
 def _statsmodels(model, **fitting):
@@ -109,7 +114,7 @@ def fit_cases(random, rows=100_000):
 
     def fit(name, table, peers, **model):
         body = {"data": {"columns": tables[table]}, "formula": f"y ~ {right}", **model}
-        return Case("fits", f"{name}, {size}", "/v1/fits", tables[table], body, peers, lambda r: [r["log_likelihood"]])
+        return Case(f"{name}, {size}", "/v1/fits", tables[table], body, peers, lambda r: [r["log_likelihood"]])
 
     def vuong(name, table, peer, a, b):
         body = {
@@ -118,7 +123,6 @@ def fit_cases(random, rows=100_000):
             "b": {"formula": f"y ~ {right}"} | b,
         }
         return Case(
-            "fits",
             f"{name}, {size}",
             "/v1/vuong",
             tables[table],
@@ -159,14 +163,12 @@ def vector_case(random, rows):
         return lambda: [len(orjson.loads(text)["a"]["log_likelihoods"])]
 
     peers = [InPython("orjson.loads alone", prepare)] if rows > 100_000 else []
-    return Case("other", f"Vuong on vectors, {rows}", "/v1/vuong/log-likelihoods", {}, body, peers, lambda r: [r["n"]])
+    return Case(f"Vuong on vectors, {rows}", "/v1/vuong/log-likelihoods", {}, body, peers, lambda r: [r["n"]])
 
 
 def _on_table(name, path, columns, peers=(), answer=lambda response: [], **body):
     size = f"{len(columns['y'])} x {sum(name[0] == 'x' for name in columns)}"
-    return Case(
-        "other", f"{name}, {size}", f"/v1/{path}", columns, {"data": {"columns": columns}} | body, list(peers), answer
-    )
+    return Case(f"{name}, {size}", f"/v1/{path}", columns, {"data": {"columns": columns}} | body, list(peers), answer)
 
 
 def other_cases(random):
@@ -215,7 +217,6 @@ def other_cases(random):
         body = {"kind": "polynomial", "x": columns["x1"], "y": columns["y"], "max_order": order}
         peer = InR("lm of the top degree", "stats", f"lm(y ~ poly(x1, {order}), d)", "deviance(result)")
         yield Case(
-            "other",
             f"orders to {order}, {rows}",
             "/v1/orders",
             columns,
@@ -228,8 +229,8 @@ def other_cases(random):
     for count, rows in ((5, 1000), (100, 10_000)):
         vectors = -(random.normal(size=rows) ** 2) + 0.2 * random.normal(size=(count, rows))
         body = {"models": [{"log_likelihoods": vector, "n_parameters": 3} for vector in vectors]}
-        yield Case("other", f"rankings of {count} vectors, {rows}", "/v1/rankings/log-likelihoods", {}, body)
-    get = partial(Case, "other", columns={}, body=None)
+        yield Case(f"rankings of {count} vectors, {rows}", "/v1/rankings/log-likelihoods", {}, body)
+    get = partial(Case, columns={}, body=None)
     yield get("significance points, 11", "/v1/significance-points?n=30&p=3")
     grid = "&".join([*(f"n={n}" for n in range(20, 120, 5)), *(f"p={p}" for p in range(1, 10))])
     yield get("significance points, 1980", f"/v1/significance-points?{grid}")
@@ -238,7 +239,7 @@ def other_cases(random):
     yield get("pre-test risk, 8000 points", f"/v1/pretest/risk?q=3&df=40&{grid}")
     for weights, points in ((20, 1), (200, 1000)):
         body = {"weights": random.normal(size=weights), "x": random.normal(scale=10, size=points)}
-        yield Case("other", f"weighted chi-square, {weights} weights, {points} x", "/v1/weighted-chi-square", {}, body)
+        yield Case(f"weighted chi-square, {weights} weights, {points} x", "/v1/weighted-chi-square", {}, body)
 
 
 GROUPS = {"search": search_cases, "leaps": leaps_cases, "fits": fit_cases, "other": other_cases}

@@ -92,11 +92,13 @@ def check(result, truth, criterion, top, per_size):
         assert model.criteria[criterion] == pytest.approx(fit[criterion], **close)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("kind", KINDS)
 def test_search_and_listing_equal_brute_force(kernels, monkeypatch, kind, seed):
     columns, blocks, y = problem(kind, seed)
-    limits = [{}, {"keep": ["x2"]}, {"min_terms": 3, "max_terms": 6}, {"marginality": False}][seed % 4]
+    limits = [{}, {"keep": ["x2"]}, {"min_terms": 3, "max_terms": 6}, {"marginality": False}, {"max_terms": 4}][
+        seed % 5
+    ]
     sizes = range(limits.get("min_terms", 0), limits.get("max_terms", len(blocks)) + 1)
     truth = every_subset(blocks, y, limits.get("keep", ()), sizes, limits.get("marginality", True))
     for index, criterion in enumerate(CRITERIA):
@@ -139,10 +141,14 @@ def test_bands_of_sizes_miss_nothing(kernels, seed):
     assert [model.rss for model in result.by_size] == pytest.approx(truth, rel=1e-9)
 
 
-def test_more_terms_than_rows(kernels):
-    blocks, y = larger_problem(1, k=24, n=14)
+@pytest.mark.parametrize("duplicates", [0, 3])
+def test_more_terms_than_rows(kernels, duplicates):
+    blocks, y = larger_problem(1, k=22, n=14)
+    blocks |= {f"x{20 + j}": 2 * blocks["x1"] for j in range(duplicates)}
     truth = every_subset(blocks, y, sizes=range(5))
-    check(search(blocks | {"y": y}, blocks, max_terms=4, criterion="bic", per_size=1), truth, "bic", 10, 1)
+    for criterion, top in (("bic", 10), ("press", 3), ("aicc", 600)):
+        result = search(blocks | {"y": y}, blocks, max_terms=4, criterion=criterion, top=top, per_size=1)
+        check(result, truth, criterion, top, 1)
 
 
 class Impatient(Budget):

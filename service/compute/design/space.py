@@ -111,6 +111,12 @@ class Space:
         needed[self.parents[mask]] = True
         return needed[:-1]
 
+    def completed(self, choices: Masks) -> Masks:
+        """Whole masks from choices among the free terms."""
+        masks = np.tile(self.fixed, (len(choices), 1))
+        masks[:, self.free] = choices
+        return masks
+
     def with_term(self, term: int) -> "Space":
         fixed = self.fixed.copy()
         fixed[term] = fixed[self.parents[term][self.parents[term] >= 0]] = True

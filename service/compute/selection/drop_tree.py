@@ -199,8 +199,8 @@ def advance(
     column_price: float,
     found: Masks,
     work: int,
-) -> tuple[int, int]:
-    """Search until `work` is spent or `found` is full. Returns the models found and the nodes visited.
+) -> int:
+    """Search until `work` is spent or `found` is full. Returns how many models it found.
 
     `credited_limits` holds for a model with fewer columns too, once `column_price` per column is taken off its RSS.
     """
@@ -209,7 +209,7 @@ def advance(
     widest = (len(vectors) - _VECTORS) // 2
     pivots, lower = vectors[_VECTORS:], vectors[_VECTORS + widest :]
     order, source, edges = integers[0], integers[1], integers[2]
-    constrained, count_found, visited, depth = parents.shape[1] > 0, 0, 0, -1
+    constrained, count_found, depth = parents.shape[1] > 0, 0, -1
     for level in range(len(pending)):
         for child in range(nodes[level, _COUNT]):
             depth = level if pending[level, child] else depth
@@ -226,7 +226,7 @@ def advance(
         count, first, stride = free.size, starts[depth, child + 1], starts[depth, nodes[depth, _COUNT]]
         width, span = first - starts[depth, child], stride - first
         rss, size, rank = costs[depth, child], nodes[depth, _SIZE] - 1, nodes[depth, _RANK] - width
-        visited, work = visited + 1, work - 30 - count - span * span // 8
+        work -= 30 + count + span * span // 8
 
         orphans = 0
         if constrained or rss <= limits[size, rank]:
@@ -326,4 +326,4 @@ def advance(
         if busy >= 4:  # only then does a lower ceiling repay its cost
             lower_ceilings(covariances[base:], columns[below], new_stride, keys, spare, own_v)
         depth = below
-    return count_found, visited
+    return count_found

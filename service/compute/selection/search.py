@@ -1,7 +1,7 @@
 """Exact search by branch and bound, for any family.
 
 No model fits better than one that holds all its terms, which bounds every branch. A branch is split on one term, in
-or out, until it is small enough to list or, for linear models, well enough conditioned for the drop-tree kernel.
+or out, until it is small enough to list or, for linear models, suits one of the two kernels.
 """
 
 import math
@@ -15,12 +15,14 @@ from service.compute.budget import BUDGET
 from service.compute.design.space import Space
 from service.compute.errors import OutOfTime
 from service.compute.models.fit import Fit
+from service.compute.selection.add_tree import AddTask
+from service.compute.selection.drop_task import MAX_COLUMNS, DropTask
 from service.compute.selection.leaderboard import Leaderboard
 from service.compute.selection.scorer import LikelihoodScorer, LinearScorer
 from service.compute.selection.seeding import seed
-from service.compute.selection.subtree import MAX_COLUMNS, Subtree
 
 _LISTED_CELLS = 3_000_000  # masks times terms, in one slice
+_MOST_SCREENED = 10**9  # past this many sets, pruning is the better bet even for small models
 _DEVIANCE_MARGIN = 1e-6  # for the fitter's tolerance
 
 
@@ -42,20 +44,22 @@ class Branch:
         return np.array([self.misfit]), np.array([self.k])
 
 
+Task = Branch | DropTask | AddTask
+
+
 @dataclass(frozen=True)
 class Outcome:
     exact: bool
     gap: float
     """How much better than the best model found any other could be."""
-    nodes: int = 0
 
 
 class Search:
     def __init__(self, scorer: LinearScorer | LikelihoodScorer, board: Leaderboard) -> None:
         self.scorer, self.board = scorer, board
         self.widths = np.diff(scorer.model.design.starts)
-        self.waiting: list[Branch | Subtree] = []
-        self.busy = self.nodes = 0
+        self.waiting: list[Task] = []
+        self.busy = 0
         self.changed = threading.Condition()
         self.threads = BUDGET.get().cores
 
@@ -75,8 +79,8 @@ class Search:
             if not self.board.losses.size:
                 raise
             BUDGET.get().allow_wrap_up()
-            return Outcome(not self.waiting, self._gap(), self.nodes)
-        return Outcome(True, 0.0, self.nodes)
+            return Outcome(not self.waiting, self._gap())
+        return Outcome(True, 0.0)
 
     def _step(self) -> bool:
         with self.changed:
@@ -86,9 +90,9 @@ class Search:
                 return self.busy > 0
             task = self.waiting.pop()
             self.busy += 1
-        successors: list[Branch | Subtree] = [task]
+        successors: list[Task] = [task]
         try:
-            successors = self._advance(task) if isinstance(task, Subtree) else self._divide(task)
+            successors = self._divide(task) if isinstance(task, Branch) else self._advance(task)
         finally:
             with self.changed:
                 self.waiting += successors
@@ -96,14 +100,16 @@ class Search:
                 self.changed.notify_all()
         return True
 
-    def _advance(self, subtree: Subtree) -> list[Branch | Subtree]:
-        visited = subtree.advance(self.board)
-        with self.changed:
-            self.nodes += visited
-        if subtree.finished:
-            return []
-        other = subtree.split() if len(self.waiting) + self.busy <= self.threads and subtree.long_running else None
-        return [subtree] if other is None else [other, subtree]
+    def _advance(self, task: DropTask | AddTask) -> list[Task]:
+        successors: list[Task] = []
+        if isinstance(task, DropTask):
+            task.advance(self.board)
+        elif crowded := task.advance(self.board):
+            successors.append(Branch(crowded, task.misfit, task.k[0]))
+        if task.finished:
+            return successors
+        other = task.split() if len(self.waiting) + self.busy <= self.threads else None
+        return [task, *successors] if other is None else [other, task, *successors]
 
     def _hopeless(self, branch: Branch) -> bool:
         space = branch.space
@@ -114,12 +120,10 @@ class Search:
         ks = branch.k + np.arange(self.widths[space.free].sum() + 1)
         return bool(branch.misfit > self.board.limits(np.nanmax(cutoffs, keepdims=True), ks)[0, 0])
 
-    def _divide(self, branch: Branch) -> list[Branch | Subtree]:
+    def _divide(self, branch: Branch) -> list[Task]:
         BUDGET.get().checkpoint()
         if self._hopeless(branch):
             return []
-        with self.changed:
-            self.nodes += 1
         if not branch.space.free.any():
             self.board.offer(branch.space.fixed[None])
             return []
@@ -127,14 +131,18 @@ class Search:
             return self._divide_linear(self.scorer, branch)
         return self._divide_by_likelihood(self.scorer, branch)
 
-    def _divide_linear(self, scorer: LinearScorer, branch: Branch) -> list[Branch | Subtree]:
+    def _divide_linear(self, scorer: LinearScorer, branch: Branch) -> list[Task]:
         space, least_squares = branch.space, scorer.least_squares
         columns, room = int(self.widths[space.free].sum()), space.most - int(space.fixed.sum())
         term = int(space.free.argmax())
         too_wide = columns > min(MAX_COLUMNS, least_squares.context.n)
+        if (too_wide or (room <= 5 and space.count_at_most() < _MOST_SCREENED)) and AddTask.suits(space, self.widths):
+            if space.fewest <= space.fixed.sum():
+                self.board.offer(space.fixed[None])
+            return [AddTask.plant(least_squares, space, branch.misfit)]
         if room > 2 and not too_wide:
-            planted = Subtree.plant(least_squares, space, self.board)
-            if isinstance(planted, Subtree):
+            planted = DropTask.plant(least_squares, space, self.board)
+            if isinstance(planted, DropTask):
                 return [] if planted.finished else [planted]
             term = planted
         size = least_squares.factor.coordinates.shape[1]
@@ -148,7 +156,7 @@ class Search:
             misfit = (1 - 1e-6) * least_squares.score((space.fixed | space.free)[None]).rss[0]
         return [Branch(space.without_term(term), misfit, k), Branch(space.with_term(term), misfit, k)]
 
-    def _divide_by_likelihood(self, scorer: LikelihoodScorer, branch: Branch) -> list[Branch | Subtree]:
+    def _divide_by_likelihood(self, scorer: LikelihoodScorer, branch: Branch) -> list[Task]:
         space = branch.space
         if space.most - space.fixed.sum() <= 1 and (masks := space.listed(space.free.size + 1)) is not None:
             self.board.offer(masks)

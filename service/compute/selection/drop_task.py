@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from service.compute.arrays import IndexRows, Indices, Mask, Matrix, Vector, kernel
+from service.compute.arrays import IndexRows, Indices, Matrix, Vector, kernel
 from service.compute.design.space import Space
 from service.compute.models.least_squares import LeastSquares, columns_of, inverse_of_lower
 from service.compute.numerics.orthogonal import ALIAS_TOLERANCE, dot, extend_basis, subtract
@@ -70,10 +70,9 @@ def _bands(board: Leaderboard, fixed: int, counts: range) -> list[range]:
 
 
 @dataclass
-class Subtree:
+class DropTask:
     tree: Tree
-    fixed: Mask
-    free_terms: Indices
+    space: Space
     parents: IndexRows
     k: Vector
     """The parameters of a model with 0, 1, ... of the free columns."""
@@ -92,7 +91,7 @@ class Subtree:
     """What was unvisited before the slice in progress, whose finds are lost if time runs out while they are scored."""
 
     @classmethod
-    def plant(cls, least_squares: LeastSquares, space: Space, board: Leaderboard) -> "Subtree | int":
+    def plant(cls, least_squares: LeastSquares, space: Space, board: Leaderboard) -> "DropTask | int":
         """The subtree, or else a term to branch on first, because the free terms are nearly dependent."""
         free_terms, starts = np.flatnonzero(space.free), least_squares.starts
         widths = np.zeros(free_terms.size, np.int64)
@@ -113,8 +112,7 @@ class Subtree:
         return cls(
             bands=_bands(board, size, range(max(space.fewest - size, 0), min(space.most - size, widths.size) + 1)),
             tree=Tree.plant(widths, rss, effects @ inverse, covariance, ceilings(covariance)),
-            fixed=space.fixed,
-            free_terms=free_terms,
+            space=space,
             parents=np.ascontiguousarray(parents[:, (parents >= 0).any(axis=0)]),
             k=np.arange(effects.size + 1, dtype=np.float64) + (fixed_rank + 1),
             unit=least_squares.unit,
@@ -123,22 +121,22 @@ class Subtree:
         )
 
     def _limits(self, board: Leaderboard) -> Matrix:
-        size = int(self.fixed.sum())
+        size = int(self.space.fixed.sum())
         wanted = board.limits(board.cutoffs[size + self.band.start : size + self.band.stop], self.k)
         roots = np.sqrt(np.maximum(wanted, 0)) * (1 + self.relative_margin) + self.absolute_margin
-        limits = np.full((self.free_terms.size + 1, self.k.size), -np.inf)
+        limits = np.full((len(self.parents) + 1, self.k.size), -np.inf)
         limits[self.band.start : self.band.stop] = np.where(wanted >= 0, roots * roots / self.unit, -np.inf)
         return limits
 
     def _start_band(self, board: Leaderboard) -> None:
         self.band = self.bands.pop()
-        size = int(self.fixed.sum())
+        size = int(self.space.fixed.sum())
         prices = board.prices(range(size + self.band.start, size + self.band.stop))
         self.prices = (prices[0] / self.unit, prices[1] / self.unit)
         self.tree.restart(*self.prices)
 
-    def advance(self, board: Leaderboard) -> int:
-        """Search for a few milliseconds, and return the nodes visited."""
+    def advance(self, board: Leaderboard) -> None:
+        """Search for a few milliseconds."""
         if not self.tree.pending.any():
             self._start_band(board)
         limits = credited = self._limits(board)
@@ -147,27 +145,22 @@ class Subtree:
             credits = self.prices[1] * np.arange(self.k.size)
             attainable = np.minimum(limits, limits[np.arange(len(limits)), fewest_columns][:, None])
             credited = np.maximum.accumulate(attainable + credits, axis=1) - credits
-        found = np.empty((max(64, len(board.masks)), self.free_terms.size), np.bool_)
+        found = np.empty((max(64, len(board.masks)), len(self.parents)), np.bool_)
         self.bounds = self.tree.unvisited()
-        count, visited = advance(
+        count = advance(
             *self.tree, *self.tree.scratch(), self.parents, limits, credited, *self.prices, found, self.work
         )
         self.work = min(2 * self.work, _LONGEST_SLICE)
-        masks = np.tile(self.fixed, (count, 1))
-        masks[:, self.free_terms] = found[:count]
-        board.offer(masks)
+        board.offer(self.space.completed(found[:count]))
         self.bounds = None
-        return visited
 
     @property
     def finished(self) -> bool:
         return not self.bands and not self.tree.pending.any()
 
-    @property
-    def long_running(self) -> bool:
-        return self.work > _LONGEST_SLICE // 4
-
-    def split(self) -> "Subtree | None":
+    def split(self) -> "DropTask | None":
+        if self.work < _LONGEST_SLICE // 4:  # it may be about to finish
+            return None
         if len(self.bands) > 1 or (self.bands and self.tree.pending.any()):
             given, self.bands = self.bands[::2], self.bands[1::2]
             return replace(self, tree=self.tree.copy_to(0), bands=given)
