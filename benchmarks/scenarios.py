@@ -112,10 +112,12 @@ def panel(name, clusters, a, b, signal, strength, two_way=False, derivatives=Tru
     )
 
 
-def boundary(larger, smaller, n, strength, zero_formula=None):
+def boundary(larger, smaller, n, strength, zero_formula=None, shape=3):
     def draw(random, lead):
         x = regressors(random, n, 2)
-        rate = np.exp(0.7 + 0.4 * x["x1"]) * (random.gamma(3, 1 / 3, n) if smaller == "negative_binomial" else 1)
+        rate = np.exp(0.7 + 0.4 * x["x1"]) * (
+            random.gamma(shape, 1 / shape, n) if smaller == "negative_binomial" else 1
+        )
         if larger.startswith("zero"):
             rate = rate * (random.random(n) >= lead)
         elif lead:
@@ -177,6 +179,7 @@ SCENARIOS = [
     boundary("poisson_lognormal", "poisson", 100, 0.2),
     boundary("zero_inflated_poisson", "poisson", 100, 0.1),
     boundary("zero_inflated_negative_binomial", "negative_binomial", 200, 0.2),
+    boundary("zero_inflated_negative_binomial", "negative_binomial", 100, 0.5, shape=1),
     boundary("zero_inflated_poisson", "poisson", 100, 0.15, "~ x1"),
     rivals("normal", 250, 15, 1, 0.2, 0.3, derivatives=False),
     rivals("normal", 100, 15, 1, 1, 0.6, derivatives=False),

@@ -171,6 +171,14 @@ def test_nested_and_boundary_p_values(api):
     assert test["p_value"] == pytest.approx(stats.chi2.sf(test["statistic"], 1) / 2, rel=1e-9, abs=0)
 
 
+def test_one_wild_row_does_not_hide_a_clear_nested_result(api):
+    times = np.append(np.random.default_rng(0).weibull(4, 500), 3)
+    answer = api.post(
+        "vuong", data={"columns": {"t": times}}, a=model("t ~ 1 | weibull"), b=model("t ~ 1 | exponential")
+    )
+    assert answer["p_value"] < 1e-5
+
+
 def test_overlapping_pair_as_two_nested_pairs(api):
     a, b, common = model("y ~ x1 + x3"), model("y ~ x2 + x3"), model("y ~ x3")
     answer = api.post("vuong", data=DATA, a=a, b=b, assume_correct_model=True)

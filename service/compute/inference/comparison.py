@@ -83,12 +83,13 @@ def _nesting(a: Fit, b: Fit, kinship: Kinship, seed: int) -> Nesting:
     if kinship.relation != "nested":
         return Nesting()
     large, small = (a, b) if a.n_parameters > b.n_parameters else (b, a)
-    bootstrap = _needs_bootstrap(large, bool(small.model.family.zero_part), kinship.boundary_parameters)
-    return Nesting(
-        kinship.boundary_parameters,
-        partial(bootstrap_log_p, large, small, seed) if bootstrap else None,
-        _residual_df(large),
-    )
+    inflated_only = large.model.family.zero_part == "inflation" and not small.model.family.zero_part
+    bootstrap = partial(bootstrap_log_p, large, small, seed)
+    if _needs_bootstrap(large, bool(small.model.family.zero_part), kinship.boundary_parameters):
+        return Nesting(kinship.boundary_parameters, bootstrap)
+    # Extra zeros and a dispersion explain much the same, and the mixture then rejects up to 9% of true nulls.
+    confirmation = bootstrap if inflated_only and small.model.family.dispersion else None
+    return Nesting(kinship.boundary_parameters, confirmation=confirmation, residual_df=_residual_df(large))
 
 
 def _residual_df(fit: Fit) -> float | None:

@@ -20,6 +20,8 @@ class Nesting:
     """How many of the larger model's parameters sit on a boundary in the smaller."""
     bootstrap: Callable[[float, float], float] | None = None
     """From 2 lr and alpha to a log p-value, where no mixture of chi-squares applies."""
+    confirmation: Callable[[float, float], float] | None = None
+    """The same, where the mixture applies but is too ready to reject in small samples."""
     residual_df: float | None = None
     """Of the larger, if both are normal linear models."""
 
@@ -83,6 +85,7 @@ def robust_nested_test(evidence: Evidence, extra: int) -> Test:
     factor, residual_df = evidence.small_sample_correction
     f = factor * gain**2 / evidence.variance / df
     # Satterthwaite's df are 2 per effective unit. The calibration study needs fewer to test one or two parameters.
-    per_unit = min(0.8 + 0.4 * df, 2.0)
-    residual_df = min(residual_df, per_unit * evidence.rows.effective_units(evidence.differences))
+    effective_df = min(0.8 + 0.4 * df, 2.0) * evidence.rows.effective_units(evidence.differences)
+    # The floor keeps one wild row from making the tail so heavy that no evidence would do.
+    residual_df = min(residual_df, max(effective_df, 3.0, evidence.rows.units / 25))
     return Test.of(f, log_f_tail(f, df, residual_df))

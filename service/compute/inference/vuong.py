@@ -179,6 +179,10 @@ def _remark_2_test(evidence: Evidence) -> tuple[Test, float] | None:
     return Test.of(2 * evidence.lr, max(min(upper, lower) + math.log(2), -1e300)), lower - upper
 
 
+def _weaker(*tests: Test) -> Test:
+    return max(tests, key=lambda test: test.log10_p_value)
+
+
 class _Judge:
     def __init__(self, evidence: Evidence, relation: Relation, nesting: Nesting, options: VuongOptions) -> None:
         self.evidence, self.relation, self.options = evidence, relation, options
@@ -219,13 +223,16 @@ class _Judge:
     def _nested(self, lr: LikelihoodRatioTest, extra: int, nesting: Nesting) -> tuple[_Decision, _Decision]:
         if nesting.boundary_parameters:
             decision = self._decide("parametric_bootstrap" if nesting.bootstrap else "boundary_mixture", lr, extra)
+            if nesting.confirmation and self.options.alpha / 1000 < lr.p_value < self.options.alpha:
+                log_p = nesting.confirmation(lr.statistic / self.evidence.design_effect, self.options.alpha)
+                return self._decide("parametric_bootstrap", _weaker(lr, Test.of(lr.statistic, log_p)), extra), decision
             return decision, decision
         classical = self._decide(
             "chi_square" if self.evidence.eigenvalues is None else "weighted_chi_square", lr, extra
         )
         self.robust = robust_nested_test(self.evidence, extra)
         # Vuong's test rejects too often in small samples, so the robust one has to agree.
-        return self._decide("robust_lr", max(self.robust, lr, key=lambda test: test.log10_p_value), extra), classical
+        return self._decide("robust_lr", _weaker(self.robust, lr), extra), classical
 
     def _not_nested(self) -> tuple[_Decision, _Decision]:
         evidence, options, overlapping = self.evidence, self.options, self.relation == "overlapping"
