@@ -143,7 +143,7 @@ def memory(server, random):
 
 def overload(server, random):
     hopeless = encode(search_case("", regression(random, "noise", 130, 110), "each size").body)
-    connections = [HTTPConnection("127.0.0.1", server.port) for _ in range(4 * psutil.cpu_count())]
+    connections = [HTTPConnection("127.0.0.1", server.port) for _ in range(8 * psutil.cpu_count())]
     for connection in connections:
         connection.request("POST", "/v1/subsets", hopeless)
     time.sleep(2)

@@ -48,7 +48,7 @@ class Settings(BaseSettings, Limits):
     port: int = Field(default=8000, ge=0, le=65535)
     workers: PositiveInt = 1
     cores: PositiveInt = Field(default_factory=_usable_cores)
-    max_long_jobs_per_core: PositiveInt = 4
+    max_long_jobs_per_core: PositiveInt = 8
     max_requests_in_flight: PositiveInt = 256
     max_bytes_in_flight: PositiveInt = 512 * 2**20
     api_keys: Annotated[list[SecretStr], NoDecode, _COMMA_SEPARATED] = Field(default_factory=list)

@@ -69,6 +69,7 @@ class Maker:
         return {"log_likelihoods": self.numbers(), "n_parameters": k} | parts
 
     def request(self, path):
+        self.support = "real" if path in ("cox", "pretest") else self.support
         table = {"data": self.data()} | self.some(weights=["w"])
         clusters, criterion = self.some(clusters=[["f"], ["f", "g"]]), self.some(criterion=CRITERIA)
         vuong = self.some(alpha=[1e-9, 0.5], assume_correct_model=[True], method=["classical"])
@@ -91,7 +92,7 @@ class Maker:
                 | self.some(order=["correlation"], rule=list(RULES), f_enter=[0, 2])
             ),
             "pretest": lambda: table | self.model() | self.some(keep=[["a"]], rule=list(RULES), new_data=[self.data()]),
-            "cox": lambda: table | {"a": self.model(), "b": self.model()},
+            "cox": lambda: table | {"a": self.model(), "b": {"formula": "y ~ b + g"}},
             "vuong": lambda: table | {"a": self.model(), "b": self.model()} | clusters | vuong,
             "rankings": lambda: (
                 table | {"models": [self.model() for _ in range(self.pick(1, 3))]} | clusters | criterion

@@ -32,7 +32,10 @@ def design(formula):
     ],
 )  # fmt: skip
 def test_designs_span_what_formulaic_builds(right):
-    ours, theirs = design(f"y ~ {right}").columns.T, np.asarray(model_matrix(right, pd.DataFrame(COLUMNS)), float)
+    ours, theirs = (
+        design(f"y ~ {right}").columns.T,
+        np.asarray(model_matrix(right, pd.DataFrame(COLUMNS), context={"sqrt": np.sqrt}), float),
+    )
     rank = np.linalg.matrix_rank
     assert rank(ours) == rank(theirs) == rank(np.hstack([ours, theirs]))
 

@@ -55,6 +55,7 @@ def test_the_same_table_gives_the_same_answer(api, data, dropped):
         ([*COLUMNS["x2"][:12], 10**400], "infinite in row 12"),
         ([[value] for value in COLUMNS["x2"]], "arrays"),
         (COLUMNS["x2"][:12], "12 values"),
+        *((["north", "south"] * 6 + [slip], "one category") for slip in ("North", "north.", "\uff4eorth")),
     ],
 )
 def test_ambiguous_columns_are_refused_by_name(api, x2, cause):

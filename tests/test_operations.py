@@ -110,6 +110,7 @@ def test_time_limits_hold_for_every_kind_of_work(api):
     answer = api.post("subsets", **HOPELESS, time_limit_s=0.4)
     assert (answer["exact"], len(answer["models"]), answer["warnings"][0]["code"]) == (False, 10, "time_limit")
     assert answer["gap"] > 0
+    assert not api.post("subsets", **HOPELESS, time_limit_s=1e-6)["exact"]
     counts = {"x": _X[:, :40], "y": np.random.default_rng(0).poisson(3, 130)}
     assert not api.post("subsets", data=counts, family="poisson", per_size=1, time_limit_s=0.8)["exact"]
     slow = {"weights": np.linspace(1, 2, 20_000), "probabilities": [0.5] * 5000}

@@ -1,6 +1,7 @@
 """The exact search against brute force, on designs that are meant to upset it."""
 
 import itertools
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -152,16 +153,23 @@ def test_more_terms_than_rows(kernels, duplicates):
 
 
 class Impatient(Budget):
+    """Ends the search at a given checkpoint."""
+
     def __init__(self, checkpoints):
-        self.left = checkpoints
+        self.left, self.searching = checkpoints, False
 
     def checkpoint(self):
-        self.left -= 1
-        if self.left < 0:
+        self.left -= self.searching
+        if self.searching and self.left < 0:
             raise OutOfTime
 
-    def allow_wrap_up(self):
-        self.left = np.inf
+    @contextmanager
+    def share_of_time(self, share):
+        self.searching = True
+        try:
+            yield
+        finally:
+            self.searching = False
 
 
 @pytest.mark.parametrize("criterion", ["aic", "sawa_bic", "adjusted_r2"])
@@ -169,12 +177,10 @@ def test_gap_is_a_true_bound_wherever_the_search_is_cut(kernels, criterion):
     blocks, y = larger_problem(3, k=34, n=50)
     best = search(blocks | {"y": y}, blocks, criterion=criterion).models[0].criteria[criterion]
     cut = 0
-    for checkpoints in range(110, 260, 3):
+    for checkpoints in range(0, 150, 2):
         token = BUDGET.set(Impatient(checkpoints))
         try:
             result = search(blocks | {"y": y}, blocks, criterion=criterion)
-        except OutOfTime:
-            continue
         finally:
             BUDGET.reset(token)
         cut += not result.exact

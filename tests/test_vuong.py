@@ -158,6 +158,8 @@ def test_fits_sent_on_as_vectors_give_the_same_comparison(api, pair):
     first, second = ({key: fit[key] for key in (*PARTS, "n_parameters")} for fit in fits)
     sent_on = api.post("vuong/log-likelihoods", a=first, b=second, relation=relation, boundary=boundary)
     direct = api.post("vuong", data=DATA, a=model(a), b=model(b))
+    if direct["lr_test"]:
+        direct["lr_test"]["f_p_value"] = None  # vectors do not say whether their models are linear
     assert verdicts_and_sizes(sent_on) == close_to(verdicts_and_sizes(direct), rel=1e-5)
 
 

@@ -7,7 +7,7 @@ from service.compute.inference.cox import CoxTests, cox_tests
 from service.compute.inference.evidence import Evidence
 from service.compute.inference.rankings import Rankings, rank_fitted, rank_supplied
 from service.compute.inference.vectors import compare_supplied
-from service.compute.inference.vuong import Comparison
+from service.compute.inference.verdict import Comparison
 from service.compute.models.fit import Fit
 from service.compute.models.report import FittedModel, report_fit
 from service.schemas.comparison import (

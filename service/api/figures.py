@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from service.compute.budget import checkpoint
 from service.compute.inference.evidence import Evidence
-from service.compute.inference.vuong import Comparison
+from service.compute.inference.verdict import Comparison
 from service.compute.selection.subsets import Subsets
 from service.compute.significance.risk import RiskCurves
 

@@ -1,6 +1,7 @@
 """Which terms should the model have?"""
 
 from service.api.route import compute_router
+from service.compute.budget import BUDGET
 from service.compute.design.table import Table
 from service.compute.errors import Refusal
 from service.compute.inference.pretest import Pretest, pretest
@@ -15,6 +16,7 @@ router = compute_router("selection")
 @router.post("/subsets", operation_id="rankSubsets", summary="Rank the subsets of a model's terms")
 def subsets(request: SubsetsRequest) -> Subsets:
     """An exact search. If it runs out of time, it returns the best that it found, with `exact: false` and a gap."""
+    BUDGET.get().allow_overtime()
     options = SubsetOptions(
         keep=request.keep,
         criterion=request.criterion,

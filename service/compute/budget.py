@@ -24,11 +24,11 @@ class Budget:
     def checkpoint(self) -> None:
         """Raise if the work must stop; wait if it must yield. Long loops call this every few milliseconds."""
 
-    def allow_wrap_up(self) -> None:
-        """Give work that has run out of time a moment to report what it found."""
+    def allow_overtime(self) -> None:
+        """Give a moment past the time limit to work that answers with what it has found by then."""
 
     def share_of_time(self, share: float) -> AbstractContextManager[None]:
-        """Within this context, time runs out after that share of what is left."""
+        """Within this context, time runs out after that share of what is left, overtime aside."""
         return nullcontext()
 
     def share(self, step: Callable[[], bool], at_once: bool = False) -> None:

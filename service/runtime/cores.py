@@ -20,9 +20,13 @@ class Cores:
     def wanted(self) -> bool:
         return bool(self._queue)
 
+    @property
+    def full(self) -> bool:
+        return self.long_jobs >= self._max_long_jobs
+
     def admit(self) -> None:
         with self._lock:
-            if self.long_jobs >= self._max_long_jobs:
+            if self.full:
                 raise Overloaded("The service is busy with as many long computations as it admits.")
             self.long_jobs += 1
 

@@ -13,9 +13,10 @@ from service.runtime.cores import Cores
 from service.settings import Settings
 
 _SHORT_S = 0.1  # of processor time; a job that needs more is long, and takes turns
+_SHORT_WHEN_FULL_S = 0.03  # or a flood of long jobs would swamp the cores while each waits to be refused
 _TURN_S = 0.1
 _HELP_AFTER_S = 0.004
-_WRAP_UP_S = 1.0
+_OVERTIME_S = 1.0
 
 
 class Abandoned(Exception):
@@ -33,16 +34,16 @@ class Job(Budget):
         self.cores, self.abandoned = cores.count, False
         self.leave_loop_at = math.inf
         self._settings, self._cores, self._arrival = settings, cores, arrival
-        self._deadline = arrival + settings.default_time_limit_s
+        self._limit = self._deadline = arrival + settings.default_time_limit_s
         self._owner, self._started, self._processor_start = 0, 0.0, 0.0
-        self._long = self._holding = self._wrapping_up = False
+        self._long = self._holding = False
         self._turn_started = 0.0
 
     def set_time_limit(self, seconds: float | None) -> None:
         if seconds is not None:
             if seconds > (limit := self._settings.max_time_limit_s):
                 raise Refusal(f"time_limit_s is {seconds:g}; the limit is {limit:g}.", "time_limit_s")
-            self._deadline = self._arrival + seconds
+            self._limit = self._deadline = self._arrival + seconds
 
     def __enter__(self) -> None:
         self._owner, self._started = threading.get_ident(), time.monotonic()
@@ -68,12 +69,12 @@ class Job(Budget):
             raise TooLongForLoop
         if self.abandoned or now > self._deadline:
             self._check_alive()
-        if now - self._started > _SHORT_S and threading.get_ident() == self._owner and not self._wrapping_up:
+        if now - self._started > _SHORT_WHEN_FULL_S and threading.get_ident() == self._owner and now < self._limit:
             self._take_turns(now)
 
     def _take_turns(self, now: float) -> None:
         if not self._long:
-            if time.thread_time() - self._processor_start < _SHORT_S:
+            if time.thread_time() - self._processor_start < (_SHORT_WHEN_FULL_S if self._cores.full else _SHORT_S):
                 return
             self._cores.admit()
             self._long = True
@@ -84,13 +85,13 @@ class Job(Budget):
             self._cores.take(self._check_alive)
             self._holding, self._turn_started = True, time.monotonic()
 
-    def allow_wrap_up(self) -> None:
-        self._deadline, self._wrapping_up = time.monotonic() + _WRAP_UP_S, True
+    def allow_overtime(self) -> None:
+        self._deadline = self._limit + _OVERTIME_S
 
     @contextmanager
     def share_of_time(self, share: float) -> Iterator[None]:
         deadline, now = self._deadline, time.monotonic()
-        self._deadline = now + share * (deadline - now)
+        self._deadline = now + share * (self._limit - now)
         try:
             yield
         finally:

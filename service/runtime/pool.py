@@ -19,7 +19,7 @@ Answer = TypeVar("Answer")
 
 SMALL_BODY_BYTES = 16_384
 _ON_LOOP_S = 0.0015  # handing a job to a thread costs more than a tiny job does
-_HEAD_START_S = 0.015
+_HEAD_START_S = 0.05
 
 
 class Pool:
@@ -31,7 +31,8 @@ class Pool:
         self.requests = self.bytes = 0
         self._threads = ThreadPoolExecutor(settings.max_requests_in_flight, "compute")
         # New jobs start a few at a time, since a crowd of threads mostly fights over the interpreter.
-        self._starting = asyncio.Semaphore(count)
+        # Small bodies have their own line, so that large ones cannot hold them up.
+        self._starting = {small: asyncio.Semaphore(count) for small in (True, False)}
 
     def close(self) -> None:
         self._threads.shutdown()
@@ -70,7 +71,7 @@ class Pool:
             with suppress(TooLongForLoop):
                 return _perform(work, job)
         job, loop = Job(self.settings, self.cores, arrival), asyncio.get_running_loop()
-        async with self._starting:
+        async with self._starting[small]:
             answer = loop.run_in_executor(self._threads, contextvars.copy_context().run, _perform, work, job)
             await asyncio.wait([answer], timeout=_HEAD_START_S)
         if answer.done():

@@ -131,7 +131,7 @@ def _own_intercept(formula: Formula, sample: Sample) -> tuple[Formula, str | Non
         if isinstance(column, np.ndarray) and column[0] == column[-1] != 0 and (column == column[0]).all():
             detail = f"Column {quote(term[0])} is constant, so it is the intercept and not a term."
             sample.warnings.append(Notice("constant_column_is_intercept", detail))
-            terms = [other for other in formula.terms if term[0] not in other]
+            terms = [other for other in formula.terms if other != term]
             return replace(formula, intercept=True, terms=terms), term[0].text
     return formula, None
 

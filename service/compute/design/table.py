@@ -219,6 +219,10 @@ class Table:
         if suspects := [level for level in levels if level.lower() in _MISSING_WORDS]:
             detail = f"In column {quote(name)}, {quote_all(suspects)} counts as a category. Send null if it is missing."
             self.warnings.append(Notice("missing_word_as_category", detail))
-        if len({word.casefold() for word in words}) < len(words):
-            detail = f"Column {quote(name)} has categories that differ only in case. They count as different."
-            self.warnings.append(Notice("categories_differ_in_case", detail))
+        spellings: dict[str, str] = {}
+        for word in words:
+            key = " ".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(".,;")
+            # In short codes, such as the genotypes Aa and aa, case carries meaning.
+            if len(key) > 2 and spellings.setdefault(key, word) != word:
+                problem = f"has both {quote(spellings[key])} and {quote(word)}, which look like one category."
+                raise self._refusal(name, f"{problem} Spell them alike, or list the column in data.categorical.")

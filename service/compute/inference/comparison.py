@@ -15,7 +15,8 @@ from service.compute.inference.information import InformationMatrixTest, informa
 from service.compute.inference.nested import LikelihoodRatioTest, Nesting, likelihood_ratio_test
 from service.compute.inference.relation import Kinship, check_comparable, relate, shared_span, sub_families
 from service.compute.inference.simulation import bootstrap_log_p
-from service.compute.inference.vuong import Comparison, VuongOptions, compare
+from service.compute.inference.verdict import Comparison
+from service.compute.inference.vuong import VuongOptions, compare
 from service.compute.models.family import VALUE
 from service.compute.models.fit import Fit, fit_model, whitener
 from service.compute.models.peaks import highest_peak

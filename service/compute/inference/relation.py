@@ -6,7 +6,7 @@ import numpy as np
 
 from service.compute.arrays import Matrix, Vector
 from service.compute.errors import Refusal, quote
-from service.compute.inference.vuong import Relation
+from service.compute.inference.verdict import Relation
 from service.compute.models.family import Family
 from service.compute.models.fit import Fit
 from service.compute.models.peaks import reaches_constant

@@ -13,7 +13,8 @@ from service.compute.design.table import Cells, group_numbers
 from service.compute.errors import Refusal, about, quote
 from service.compute.inference.evidence import Contender, Evidence, Rows
 from service.compute.inference.nested import Nesting
-from service.compute.inference.vuong import Comparison, VuongOptions, compare
+from service.compute.inference.verdict import Comparison
+from service.compute.inference.vuong import VuongOptions, compare
 from service.compute.models.fit import whitener
 from service.compute.results import Notice
 

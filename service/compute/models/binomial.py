@@ -9,7 +9,7 @@ from scipy import special
 from service.compute.arrays import Matrix, Vector, inlined, kernel
 from service.compute.models.family import CONSTANT, EXTRA, MEAN, Family, Rows, Y, store
 
-_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
 @inlined
@@ -26,13 +26,13 @@ def log_normal_cdf(x: float) -> tuple[float, float, float]:
     """log Phi(x) and its two derivatives."""
     if x > -30.0:
         cdf = 0.5 * math.erfc(-x * math.sqrt(0.5))
-        ratio = math.exp(-0.5 * x * x - _LOG_ROOT_TWO_PI) / cdf
+        ratio = math.exp(-0.5 * x * x - LOG_ROOT_TWO_PI) / cdf
         return math.log(cdf), ratio, -ratio * (x + ratio)
     excess = 0.0
     for depth in range(8, 0, -1):  # Laplace's continued fraction for Mills' ratio
         excess = depth / (excess - x)
     ratio = excess - x
-    return -0.5 * x * x - _LOG_ROOT_TWO_PI - math.log(ratio), ratio, -ratio * excess
+    return -0.5 * x * x - LOG_ROOT_TWO_PI - math.log(ratio), ratio, -ratio * excess
 
 
 @kernel

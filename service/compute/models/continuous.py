@@ -5,12 +5,10 @@ import math
 import numpy as np
 
 from service.compute.arrays import Matrix, Vector, inlined, kernel
-from service.compute.models.binomial import log_normal_cdf
+from service.compute.models.binomial import LOG_ROOT_TWO_PI, log_normal_cdf
 from service.compute.models.family import CONSTANT, DISPERSION, EXTRA, MEAN, Family, Y, store
 from service.compute.numerics.gamma import stirling_remainder
 from service.compute.numerics.tails import log_gamma_tail
-
-_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
 @inlined
@@ -29,7 +27,7 @@ def _normal_rows(x: Vector, observed: Matrix, predictors: Matrix, out: Matrix, l
     for i in range(out.shape[1]):
         z = (x[i] - predictors[MEAN, i]) * precision
         if observed[EXTRA, i]:
-            value = -0.5 * z * z - log_sigma - _LOG_ROOT_TWO_PI - (x[i] if logged else 0.0)
+            value = -0.5 * z * z - log_sigma - LOG_ROOT_TWO_PI - (x[i] if logged else 0.0)
             _store_location_scale(out, i, z, precision, value, -z, -1.0, 1.0)
         else:
             value, slope, curve = log_normal_cdf(-z)
@@ -81,7 +79,7 @@ def _gamma_rows(observed: Matrix, predictors: Matrix, out: Matrix) -> None:
         excess = shape * math.expm1(log_ratio)
         if observed[EXTRA, i]:
             core = shape * log_ratio - excess
-            value = core + 0.5 * log_shape - _LOG_ROOT_TWO_PI - remainder - log_y
+            value = core + 0.5 * log_shape - LOG_ROOT_TWO_PI - remainder - log_y
             store(out, i, value, excess, -excess - shape, core + 0.5 - remainder_slope, excess, core - remainder_curve)
             continue
         # The incomplete gamma function has no closed derivative in its shape: five-point differences.
@@ -102,7 +100,7 @@ def _inverse_gaussian_rows(observed: Matrix, predictors: Matrix, out: Matrix) ->
         log_y, precision = observed[CONSTANT, i], 1.0 / (phi * observed[Y, i])
         excess = math.expm1(log_y - predictors[MEAN, i])
         half_square, slope = 0.5 * precision * excess * excess, precision * excess * (1.0 + excess)
-        value = -half_square - 0.5 * log_phi - 1.5 * log_y - _LOG_ROOT_TWO_PI
+        value = -half_square - 0.5 * log_phi - 1.5 * log_y - LOG_ROOT_TWO_PI
         curve = -precision * (1.0 + excess) * (1.0 + 2.0 * excess)
         store(out, i, value, slope, curve, half_square - 0.5, -slope, -half_square)
 

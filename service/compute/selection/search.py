@@ -67,20 +67,23 @@ class Search:
         self.board.offer(space.smallest())
         self.waiting.append(Branch(space, 0.0 if self.scorer.context.linear else -math.inf, 0.0))
         try:
-            if isinstance(self.scorer, LinearScorer):
-                seed(self.board, space)
-                BUDGET.get().share(self._step)
-            else:  # one thread: warm starts would make the last digits depend on the order
-                self._step()
-                seed(self.board, space)
-                while self._step():
-                    pass
+            with BUDGET.get().share_of_time(1.0):
+                self._search(space)
         except OutOfTime:
             if not self.board.losses.size:
                 raise
-            BUDGET.get().allow_wrap_up()
             return Outcome(not self.waiting, self._gap())
         return Outcome(True, 0.0)
+
+    def _search(self, space: Space) -> None:
+        if isinstance(self.scorer, LinearScorer):
+            seed(self.board, space)
+            BUDGET.get().share(self._step)
+            return
+        self._step()  # the full model's fit, which bounds all others even if time runs out
+        seed(self.board, space)
+        while self._step():  # on one thread, since warm starts would make the last digits depend on the order
+            pass
 
     def _step(self) -> bool:
         with self.changed:

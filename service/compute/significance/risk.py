@@ -14,6 +14,7 @@ from service.compute.errors import Refusal
 from service.compute.results import defined
 
 _SHIFTS = np.array([2.0, 4.0, 6.0])
+_FLAT = 1e-14  # far past the peak the slope underflows to 0, which must not pass for the peak
 _MAX_THRESHOLD = 1e8  # the regret peaks near c q, and the noncentral F takes ever longer out there
 
 
@@ -44,9 +45,9 @@ def _regret_peaks(q: int, df: int, critical_value: float) -> tuple[float, float]
     if slope(0, 1) > 0 > slope(q, 1):
         below.append(optimize.brentq(slope, 0, q, args=(1,), xtol=1e-6, rtol=1e-7))
     low, high = float(q), q + 2.0
-    while slope(high, 0) > 0:
+    while slope(high, _FLAT) > 0:
         low, high = high, 2 * high - q
-    above = optimize.brentq(slope, low, high, args=(0,), xtol=1e-6, rtol=1e-7) if slope(low, 0) > 0 else low
+    above = optimize.brentq(slope, low, high, args=(_FLAT,), xtol=1e-6, rtol=1e-7) if slope(low, _FLAT) > 0 else low
     return max(risk(q, df, critical_value, d) - d for d in below), risk(q, df, critical_value, above) - q
 
 
