@@ -163,4 +163,4 @@ def test_extreme_significance_points_and_risks(api, n):
     assert all(point["critical_value"] > 0 for point in points if point["rule"] not in undefined)
     curves = api.get("pretest/risk", q=1000, df=n - 2, critical_value=[1e-300, 1e5], noncentrality=[0, 1e7])["curves"]
     assert all(0 <= regret <= curve["max_regret"] + 1e-6 for curve in curves for regret in curve["regret"])
-    assert api.client.get("/v1/pretest/risk?critical_value=1e15").status_code == 422
+    assert api.client.get("/v1/pretest/risk?q=9&critical_value=1.7e308").status_code == 422

@@ -188,5 +188,6 @@ INVERSE_GAUSSIAN = Family(
     guess=_log,
     draw=lambda random, predictors, event: random.wald(np.exp(predictors[MEAN]), np.exp(-predictors[DISPERSION])),
     dispersion="phi",
+    several_peaks=True,
     first_dispersion=lambda spread, y: 2 * math.log(spread) + math.log(np.mean(1 / y)),
 )

@@ -54,6 +54,8 @@ class Family:
     """The family that the zero part modifies."""
     at_zero_dispersion: "Family | None" = None
     at_unit_dispersion: "Family | None" = None
+    several_peaks: bool = False
+    """Whether the likelihood may have local maxima, so that a neighbour's fit is no safe start."""
     least_squares: bool = False
     """Whether least squares on the guesses is the exact fit, when no row is censored."""
     embeds_normal_linear_model: bool = False

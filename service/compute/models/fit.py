@@ -205,7 +205,7 @@ class Fitter:
             model.family, self._observed, weights, basis.vectors, self._zero_basis.vectors, self._offsets
         )
         hint = None
-        if near and near.peak.regular and not near.boundary and model.family.zero_part != "inflation":
+        if near and near.peak.regular and not near.boundary and not model.family.several_peaks:
             mean = project_exactly(basis.vectors, weights, near.predictors[MEAN] - model.offset)
             hint = np.append(mean, near.peak.point.theta[near.basis.kept.size :])
         columns = np.arange(len(chosen)) if columns is None else columns

@@ -66,6 +66,7 @@ def zero_inflated(counts: Family, at_zero_dispersion: Family | None = None) -> F
         rows=rows,
         draw=draw,
         zero_part="inflation",
+        several_peaks=True,
         count_part=counts,
         at_zero_dispersion=at_zero_dispersion,
     )

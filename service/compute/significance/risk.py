@@ -101,7 +101,7 @@ def risk_curves(q: int, df: int, critical_values: Sequence[float], noncentraliti
     check_points(max(points.size, 20) * (len(critical_values) or 5), "noncentrality")
     curves = []
     for critical_value in critical_values or (0.0, 1.0, minimax_regret_point(q, df), five_percent, math.inf):
-        if _MAX_THRESHOLD < critical_value * q < math.inf:
+        if _MAX_THRESHOLD / q < critical_value < math.inf:
             raise Refusal(
                 f"The limit on critical_value times q is {_MAX_THRESHOLD:g}; inf never keeps.", "critical_value"
             )
