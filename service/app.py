@@ -67,11 +67,12 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         version=version("modelpick"),
         lifespan=_lifespan,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # its records can hold parts of a request
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
     app.state.pool = Pool(settings)
     for topic in (selection, comparison, distributions, plots, operations):
-        app.include_router(topic.router)
+        app.router.routes += topic.router.routes  # include_router would add two layers of matching to each request
     app.openapi = cache(partial(build_document, app))  # type: ignore[method-assign]
     app.add_exception_handler(HTTPException, _as_problem)
     if settings.api_keys:

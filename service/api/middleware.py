@@ -47,7 +47,7 @@ class Observed:
             route, seconds = getattr(scope.get("route"), "path", "other"), time.monotonic() - start
             metrics.record(route, status, seconds)
             fields = {"request_id": REQUEST_ID.get(), "route": route, "status": status, "ms": round(1000 * seconds, 2)}
-            (LOGGER.debug if route in PROBES else LOGGER.info)("request", extra=fields)
+            (LOGGER.debug if route in PROBES else LOGGER.info)("request", extra={"fields": fields})
 
 
 class RequireKey:

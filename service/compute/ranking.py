@@ -10,7 +10,6 @@ from service.compute.arrays import IndexRows, Indices, Matrix, Vector, kernel
 from service.compute.criteria import CRITERIA, TIE_WIDTH, Array, Context, Criterion, Fits
 from service.compute.errors import Refusal
 from service.compute.numerics.orthogonal import dot
-from service.compute.results import defined
 
 NAMES = list(CRITERIA)
 _COMPLEMENTS = np.array([criterion.complement for criterion in CRITERIA.values()])
@@ -90,11 +89,17 @@ def _rank_under_each(losses: Matrix, tie_breaks: Vector, floors: Vector) -> tupl
     return ranks, correlations
 
 
-def _by_name(table: Array, defined: Array) -> list[dict[str, Any]]:
+def _with_nulls(table: Array, known: Array) -> list[list[Any]]:
+    rows: list[list[Any]] = table.tolist()
+    if np.count_nonzero(known) < known.size:
+        for row, column in np.argwhere(~known).tolist():
+            rows[row][column] = None
+    return rows
+
+
+def _by_name(table: Array, known: Array) -> list[dict[str, Any]]:
     """Each row of a table that has one column per criterion."""
-    cells = table.astype(object)
-    cells[~defined] = None
-    return [dict(zip(NAMES, row, strict=True)) for row in cells.tolist()]
+    return [dict(zip(NAMES, row, strict=False)) for row in _with_nulls(table, known)]
 
 
 def all_losses(fits: Fits, context: Context) -> Matrix:
@@ -151,22 +156,30 @@ class Ranking:
     def describe(self, models: Indices, weights: Vector, known_places: float = math.inf) -> list[dict[str, Any]]:
         """The fields of RankedModel for each of the given models."""
         fits = self.fits
-        numbers = np.array([fits.k, fits.deviance, fits.rss, self.deltas, weights])[:, models].T.tolist()
+        numbers = np.array(
+            [fits.k, -0.5 * fits.deviance, fits.rss, 1 - fits.rss / self.context.total_ss, self.deltas, weights]
+        )
+        numbers = numbers.T[models]
         places = self.ranks.T[models]
-        described = zip(numbers, criterion_values(self.losses[:, models]), _by_name(places, places > 0), strict=True)
+        described = zip(
+            _with_nulls(numbers, np.isfinite(numbers)),
+            criterion_values(self.losses[:, models]),
+            _by_name(places, places > 0),
+            strict=True,
+        )
         return [
             {
                 "rank": ranks[self._name] if (ranks[self._name] or 0) <= known_places else None,
                 "n_parameters": int(k),
-                "log_likelihood": -deviance / 2,
-                "rss": defined(rss),
-                "r2": defined(1 - rss / self.context.total_ss),
+                "log_likelihood": log_likelihood,
+                "rss": rss,
+                "r2": r2,
                 "criteria": values,
                 "ranks": ranks if self.complete else None,
-                "delta": defined(delta),
-                "weight": defined(weight),
+                "delta": delta,
+                "weight": weight,
             }
-            for (k, deviance, rss, delta, weight), values, ranks in described
+            for (k, log_likelihood, rss, r2, delta, weight), values, ranks in described
         ]
 
 

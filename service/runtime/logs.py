@@ -3,25 +3,37 @@
 import logging
 import traceback
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from typing import Any
+
+from pydantic_core import to_json
 
 LOGGER = logging.getLogger("modelpick")
 REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="")
 
 
+class JsonLines(logging.Formatter):
+    """A record's level, time and message, and any `fields` in its extra."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        moment = datetime.fromtimestamp(record.created, UTC)
+        line = {"timestamp": moment, "level": record.levelname, "message": record.getMessage()}
+        if record.exc_info and record.exc_info[1]:
+            line |= _describe(record.exc_info[1])
+        return to_json(line | getattr(record, "fields", {})).decode()
+
+
+def _describe(failure: BaseException) -> dict[str, Any]:
+    """The type and the frames only, since an exception's message may quote the data."""
+    frames = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(failure.__traceback__)]
+    return {"exception": type(failure).__name__, "frames": frames}
+
+
 def configuration(level: str) -> dict[str, Any]:
-    formatter = {
-        "()": "pythonjsonlogger.json.JsonFormatter",
-        "fmt": "{levelname}{message}",
-        "style": "{",
-        "rename_fields": {"levelname": "level"},
-        "reserved_attrs": [*vars(logging.makeLogRecord({})), "message", "color_message"],
-        "timestamp": True,
-    }
     return {
         "version": 1,
         "disable_existing_loggers": False,
-        "formatters": {"json": formatter},
+        "formatters": {"json": {"()": f"{__name__}.JsonLines"}},
         "handlers": {"stdout": {"class": "logging.StreamHandler", "formatter": "json", "stream": "ext://sys.stdout"}},
         "root": {"handlers": ["stdout"], "level": "WARNING"},
         "loggers": {"modelpick": {"level": level.upper()}, "uvicorn.error": {"level": level.upper()}},
@@ -29,8 +41,4 @@ def configuration(level: str) -> dict[str, Any]:
 
 
 def log_failure(failure: BaseException) -> None:
-    """The type and the frames only, since an exception's message may quote the data."""
-    frames = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(failure.__traceback__)]
-    LOGGER.error(
-        "failure", extra={"request_id": REQUEST_ID.get(), "exception": type(failure).__name__, "frames": frames}
-    )
+    LOGGER.error("failure", exc_info=failure, extra={"fields": {"request_id": REQUEST_ID.get()}})

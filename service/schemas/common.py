@@ -133,7 +133,7 @@ class Data(Schema):
     """Each column's values, by name."""
     records: Annotated[list[dict[str, Any]], Field(fail_fast=True)] | None = None
     """One object per row. An absent key is a missing value."""
-    categorical: Names = []
+    categorical: Names = Field(default_factory=list)
     """Columns to read as categories although they hold numbers."""
 
     @model_validator(mode="after")

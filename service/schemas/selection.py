@@ -25,7 +25,7 @@ _FValue = Annotated[FiniteFloat, Field(ge=0)]
 
 
 class WithCore(OneModel):
-    keep: Names = []
+    keep: Names = Field(default_factory=list)
     """The core terms, which every model holds."""
 
 

@@ -94,9 +94,13 @@ def inverse_of_lower(triangle: Matrix) -> Matrix:
     return lapack.dtrtri(triangle.T, lower=0)[0].T if triangle.size else triangle
 
 
+@kernel
 def columns_of(starts: Indices, mask: Mask) -> Indices:
     """The design columns of the intercept and the chosen terms."""
-    return np.concatenate([np.arange(starts[0]), starts[0] + np.repeat(mask, starts[1:] - starts[:-1]).nonzero()[0]])
+    chosen = np.ones(starts[-1], np.bool_)
+    for term, present in enumerate(mask):
+        chosen[starts[term] : starts[term + 1]] = present
+    return np.flatnonzero(chosen)
 
 
 @dataclass(frozen=True)
@@ -197,7 +201,7 @@ class LeastSquares:
         return None
 
     def aliased(self, mask: Mask) -> list[int]:
-        if self.rank == self.starts[-1]:
+        if self.rank == len(self._parts[0]):
             return []
         columns = columns_of(self.starts, mask)
         kept = _triangularise(self.factor.coordinates, self.factor.heights, columns)[0]

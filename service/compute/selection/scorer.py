@@ -77,7 +77,9 @@ class LinearScorer:
         return self.least_squares.aliased(mask)
 
     def notices(self, mask: Mask) -> list[Notice]:
-        return [] if self.saturated else aliasing_notices(self.model.design, self.aliased(np.ones_like(mask)))
+        if self.saturated or self.least_squares.rank == len(self.model.design.names):
+            return []
+        return aliasing_notices(self.model.design, self.aliased(np.ones_like(mask)))
 
 
 class LikelihoodScorer:
