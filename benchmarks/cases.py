@@ -51,6 +51,10 @@ def _sizes(response):
     return [model["rss"] for model in response["by_size"][1:]]
 
 
+def _z(response):
+    return [response["z_test"]["statistic"]]
+
+
 def search_case(label, columns, goal, peers=()):
     """`goal` is `each size`, `aic` or `bic`."""
     body = {"data": {"columns": columns}, "formula": "y ~ ."}
@@ -128,7 +132,7 @@ def fit_cases(random, rows=100_000):
             tables[table],
             body,
             [peer],
-            lambda r: [r["z_test"]["statistic"]],
+            _z,
             1e-3,
         )
 
@@ -197,11 +201,11 @@ def other_cases(random):
         )
         peer = InR("lmtest", "lmtest", tests, "result[1, 3]")
         yield _on_table("Cox", "cox", columns, [peer], lambda r: [r["cox"]["null_a"]["statistic"]], **pair)
-    nonnest = InR("lm, nonnest2", "nonnest2", f"vuongtest(lm({first}, d), lm({second}, d))", "length(y)")
+    nonnest = InR("lm, nonnest2", "nonnest2", f"vuongtest(lm({first}, d), lm({second}, d))", "result$LRTstat")
     models = [{"formula": f"y ~ {' + '.join(f'x{j + 1}' for j in range(size))}"} for size in range(1, 7)]
     aic = InR("lm, AIC", "stats", "sapply(1:6, function(k) AIC(lm(y ~ x[, 1:k])))", "min(result)")
     for columns in (medium, tall):
-        yield _on_table("Vuong, linear", "vuong", columns, [nonnest], lambda r: [r["n"]], **pair)
+        yield _on_table("Vuong, linear", "vuong", columns, [nonnest], _z, **pair)
         yield _on_table(
             "rankings", "rankings", columns, [aic], lambda r: [r["models"][0]["criteria"]["aic"]], models=models
         )

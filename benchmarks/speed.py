@@ -61,8 +61,9 @@ def main():
             all_agree &= all(agree for _, agree in results)
             if outcomes := [outcome for outcome, _ in results if outcome]:
                 mean = statistics.geometric_mean(ratio for _, ratio in outcomes)
-                worst = min((ratio for seconds, ratio in outcomes if seconds >= 0.2), default=np.nan)
-                print(f"\nGeometric mean {mean:.1f}x; the least where the peer takes 0.2 s or more {worst:.1f}x.")
+                print(f"\nGeometric mean {mean:.1f}x.")
+                if slow := [ratio for seconds, ratio in outcomes if seconds >= 0.2]:
+                    print(f"The least ratio where the peer takes 0.2 s or more is {min(slow):.1f}x.")
     return int(not all_agree)
 
 

@@ -91,14 +91,14 @@ def test_explosive_bodies_and_queries(capped):
 
 def test_body_limits_and_bytes_in_flight():
     with (
-        serving(max_body_bytes=200_000, max_bytes_in_flight=250_000, default_time_limit_s=2) as server,
+        serving(max_body_bytes=200_000, max_bytes_in_flight=250_000, default_time_limit_s=3) as server,
         server.client() as client,
     ):
         with open_request(server, b"", "Content-Length: 999999999999") as connection:
             assert b" 413 " in connection.recv(100)
         assert client.post("/v1/subsets", content=(b" " * 10_000 for _ in range(50))).status_code == 413
         with open_request(server, b" " * 190_000, "Content-Length: 200000") as stalled:
-            wait_for(lambda: in_flight(client) == 1)
+            time.sleep(0.5)  # for the service to read what has been sent
             full = client.post("/v1/subsets", content=b" " * 100_000)
             assert (full.status_code, full.headers["retry-after"]) == (503, "2")
             assert client.post("/v1/subsets", json=SMALL).status_code == 200

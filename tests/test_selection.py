@@ -212,6 +212,7 @@ def test_predictions_reuse_the_fits_levels_and_polynomials(api):
     assert "'zebra'" in api.refusal("pretest", new_data={"records": [row | {"site": "zebra"}]}, **request)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_cox_j_and_encompassing_tests(api):
     answer = api.post("cox", data=HALD, a={"formula": "y ~ x1 + x2"}, b={"formula": "y ~ x3 + x4"})
     for side, (null, rival) in {

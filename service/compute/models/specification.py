@@ -157,10 +157,14 @@ def prepare(table: Table, spec: ModelSpec, weights: str | None = None, purpose: 
 
 
 def realise_all(plans: Sequence[Plan], sample: Sample) -> list[Model]:
-    models = []
+    """Models with the same formula share one design."""
+    models: list[Model] = []
     for plan in plans:
+        shared = next(
+            (model.design for model, built in zip(models, plans, strict=False) if built.formula == plan.formula), None
+        )
         with about(plan.spec.subject, *plan.spec.path):
-            models.append(realise(plan, sample))
+            models.append(realise(plan, sample, design=shared))
     return models
 
 
@@ -168,7 +172,7 @@ def sum_of_offsets(offsets: Sequence[Node], sample: Sample) -> Vector:
     return sum((evaluate_numbers(node, sample) for node in offsets), np.zeros(sample.rows))
 
 
-def realise(plan: Plan, sample: Sample, purpose: Purpose = "fit") -> Model:
+def realise(plan: Plan, sample: Sample, purpose: Purpose = "fit", design: Design | None = None) -> Model:
     family, logged = plan.family, plan.formula.log_response
     response = y = _response(plan, sample)
     path = sample.table.path(plan.response)
@@ -181,7 +185,7 @@ def realise(plan: Plan, sample: Sample, purpose: Purpose = "fit") -> Model:
         spec=plan.spec,
         family=family,
         sample=sample,
-        design=build_design(plan.formula, sample, purpose),
+        design=design or build_design(plan.formula, sample, purpose),
         zero_design=build_design(plan.zero_formula, sample) if plan.zero_formula else None,
         response=response,
         logged=logged,
