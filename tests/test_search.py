@@ -163,6 +163,15 @@ class Impatient(Budget):
         if self.searching and self.left < 0:
             raise OutOfTime
 
+    def share(self, step, at_once=False):
+        try:
+            while step():
+                pass
+        except OutOfTime:
+            self.searching = False
+            assert not step()  # a second thread, already past its checkpoint, must leave the cut task alone
+            raise
+
     @contextmanager
     def share_of_time(self, share):
         self.searching = True

@@ -60,6 +60,7 @@ class Search:
         self.widths = np.diff(scorer.model.design.starts)
         self.waiting: list[Task] = []
         self.busy = 0
+        self.interrupted = False
         self.changed = threading.Condition()
         self.threads = BUDGET.get().cores
 
@@ -89,6 +90,8 @@ class Search:
         with self.changed:
             if not self.waiting and self.busy:
                 self.changed.wait(0.01)
+            if self.interrupted:  # a task that was cut short may have lost its finds, so it only bounds the gap
+                return False
             if not self.waiting:
                 return self.busy > 0
             task = self.waiting.pop()
@@ -96,6 +99,9 @@ class Search:
         successors: list[Task] = [task]
         try:
             successors = self._divide(task) if isinstance(task, Branch) else self._advance(task)
+        except BaseException:
+            self.interrupted = True
+            raise
         finally:
             with self.changed:
                 self.waiting += successors
