@@ -7,7 +7,7 @@ from fastapi import Response
 
 from service.api import comparison, distributions, selection
 from service.api.route import compute_router
-from service.compute.inference.comparison import compare_fits
+from service.compute.inference.comparison import judge_fits
 from service.compute.inference.vectors import gather_evidence
 from service.schemas.comparison import VuongLogLikelihoodsRequest, VuongRequest
 from service.schemas.distributions import RiskRequest
@@ -55,7 +55,7 @@ def plot_pretest_risk(request: RiskRequest) -> Svg:
 def plot_vuong(request: VuongRequest) -> Svg:
     """Their histogram, and their running total, which shows whether a few rows carry the verdict."""
     fits, evidence = comparison.fit_both(request)
-    return Svg(_figures().vuong(compare_fits(fits, evidence, request.options()), evidence))
+    return Svg(_figures().vuong(judge_fits(fits, evidence, request.options())[0], evidence))
 
 
 @router.post(

@@ -49,9 +49,9 @@ def check_points(count: int, *path: str) -> None:
         raise Refusal(f"The request asks for {count} points; the limit is {limit}.", *path)
 
 
-def map_shared(function: Callable[[Item], Outcome], items: Sequence[Item], worthwhile: bool) -> list[Outcome]:
+def map_shared(function: Callable[[Item], Outcome], items: Sequence[Item], rows: int) -> list[Outcome]:
     """`map` over spare cores. The first item to fail is the one reported, however the threads ran."""
-    if not worthwhile:  # on small arrays, threads only fight over the interpreter
+    if rows <= 20_000:  # on small tables, threads only fight over the interpreter
         return list(map(function, items))
     outcomes: dict[int, Outcome] = {}
     failures: dict[int, Exception] = {}

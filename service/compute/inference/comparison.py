@@ -135,7 +135,7 @@ def fit_pair(
     with about("", *b.path):
         check_comparable(*models)
     rows = rows_of(sample, clusters)
-    (fit_a, first), (fit_b, second) = map_shared(_fit, models, worthwhile=sample.rows > 20_000)
+    (fit_a, first), (fit_b, second) = map_shared(_fit, models, sample.rows)
     return [fit_a, fit_b], Evidence(first, second, rows)
 
 
@@ -151,7 +151,7 @@ def compare_fits(fits: Sequence[Fit], evidence: Evidence, options: VuongOptions)
     test = partial(information_matrix_test, rows=evidence.rows, seed=options.seed)
     specification = [
         Specification(fit.model.spec.name, fit.model.family.embeds_normal_linear_model, result)
-        for fit, result in zip(fits, map_shared(test, fits, worthwhile=sample.rows > 20_000), strict=True)
+        for fit, result in zip(fits, map_shared(test, fits, sample.rows), strict=True)
     ]
     common = _common_submodel(fits, evidence, kinship, options.alpha)
     return FittedComparison(**vars(comparison), specification=specification, common_submodel=common)

@@ -181,7 +181,7 @@ def rank_fitted(
         vectors[index] = fit.row_log_likelihoods
         return summarise(fit), fit.notices()
 
-    fitted = map_shared(fit_one, range(len(plans)), worthwhile=sample.rows > 20_000)
+    fitted = map_shared(fit_one, range(len(plans)), sample.rows)
     fits, context = Fits(*np.array([numbers for numbers, _ in fitted]).T.copy()), union.context()
     if not context.linear:  # sums of squares on different scales must not be ranked against each other
         fits = fits._replace(press=np.full(len(plans), math.nan))
