@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from service.compute.arrays import Indices, Matrix, Vector
 from service.compute.errors import Refusal
+from service.compute.lazy import lazy
 from service.compute.numerics.factorise import RowValues, weighted_products
 from service.compute.results import Notice
 
@@ -106,20 +106,20 @@ class Evidence:
     b: Contender
     rows: Rows
 
-    @cached_property
+    @lazy
     def differences(self) -> Vector:
         return self.a.log_likelihoods - self.b.log_likelihoods
 
-    @cached_property
+    @lazy
     def lr(self) -> float:
         return float(self.rows.weights @ self.differences)
 
-    @cached_property
+    @lazy
     def variance(self) -> float:
         """n omega^2."""
         return self.rows.spread(self.differences)
 
-    @cached_property
+    @lazy
     def unclustered_variance(self) -> float:
         return self.rows.spread(self.differences, clustered=False) if self.rows.clusters else self.variance
 
@@ -146,7 +146,7 @@ class Evidence:
         factor = residual_df / rows.n * (1 - 1 / rows.clusters if rows.clusters else 1)
         return factor, min(residual_df, rows.units - 1)
 
-    @cached_property
+    @lazy
     def eigenvalues(self) -> Vector | None:
         """Of Theorem 1's W, ascending: those of S'S blockdiag(I_a^-1, -I_b^-1), in a symmetric form."""
         a, b = self.a, self.b

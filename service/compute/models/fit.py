@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from service.compute.arrays import Indices, Matrix, Vector
 from service.compute.design.matrix import INTERCEPT, aliasing_notices
 from service.compute.errors import Refusal, quote, quote_all
+from service.compute.lazy import lazy
 from service.compute.models.family import DISPERSION, MEAN, VALUE, ZERO
 from service.compute.models.least_squares import Estimates
 from service.compute.models.likelihood import Basis, Likelihood, observe
@@ -53,11 +53,11 @@ class Fit:
     def boundary(self) -> bool:
         return self.peak.likelihood.family is not self.model.family or self.peak.drift is not None
 
-    @cached_property
+    @lazy
     def outputs(self) -> Matrix:
         return self.peak.likelihood.outputs(self.peak.point.theta)
 
-    @cached_property
+    @lazy
     def predictors(self) -> Matrix:
         return self.peak.likelihood.predictors(self.peak.point.theta)
 
@@ -66,7 +66,7 @@ class Fit:
         rows: Vector = self.outputs[VALUE] + self.model.log_jacobians
         return rows
 
-    @cached_property
+    @lazy
     def whitening(self) -> Matrix:
         return whitener(self.peak.point.hessian)
 

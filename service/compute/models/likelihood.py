@@ -7,13 +7,13 @@ The parameters come in this order: the mean's, the log dispersion if any, the ze
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from service.compute.arrays import Indices, Matrix, Vector, inlined, kernel
 from service.compute.budget import checkpoint
+from service.compute.lazy import lazy
 from service.compute.models.family import DISPERSION, EXTRA, FIRST, MEAN, OUTPUTS, SECOND, VALUE, ZERO, Family, Y
 from service.compute.models.least_squares import inverse_of_lower
 from service.compute.numerics.factorise import factorise, row_blocks, standardised_rows
@@ -112,11 +112,11 @@ class Likelihood:
     def size(self) -> int:
         return len(self.mean_basis) + (self.family.dispersion is not None) + len(self.zero_basis)
 
-    @cached_property
+    @lazy
     def n(self) -> float:
         return float(self.weights.sum())
 
-    @cached_property
+    @lazy
     def _blocks(self) -> list[tuple[int, int, Matrix]]:
         blocks = row_blocks(self.weights.size, _block_rows(self.size))
         return [(start, stop, np.ascontiguousarray(self.observed[:, start:stop])) for start, stop in blocks]

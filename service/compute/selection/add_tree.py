@@ -100,9 +100,9 @@ class AddTask:
     def advance(self, board: Leaderboard) -> Space | None:
         """Screen the sets of one first column. If too many pass, return their space, to be divided further."""
         size, first, free_terms = int(self.space.fixed.sum()), int(self.firsts[0]), np.flatnonzero(self.space.free)
-        cutoffs = board.cutoffs[size : size + self.k.size]
+        cutoffs = board.standings.cutoffs[size : size + self.k.size]
         wanted = np.maximum(board.limits(cutoffs, self.k).diagonal(), 0) / self.unit + self.margin
-        found = np.empty((max(256, len(board.masks)), free_terms.size), np.bool_)
+        found = np.empty((max(256, len(board.standings.masks)), free_terms.size), np.bool_)
         count = _screen(self.gram, self.products, self.rss, first, np.where(np.isnan(cutoffs), -np.inf, wanted), found)
         board.offer(self.space.completed(found[: max(count, 0)]))
         self.firsts = self.firsts[1:]

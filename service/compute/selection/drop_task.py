@@ -122,7 +122,7 @@ class DropTask:
 
     def _limits(self, board: Leaderboard) -> Matrix:
         size = int(self.space.fixed.sum())
-        wanted = board.limits(board.cutoffs[size + self.band.start : size + self.band.stop], self.k)
+        wanted = board.limits(board.standings.cutoffs[size + self.band.start : size + self.band.stop], self.k)
         roots = np.sqrt(np.maximum(wanted, 0)) * (1 + self.relative_margin) + self.absolute_margin
         limits = np.full((len(self.parents) + 1, self.k.size), -np.inf)
         limits[self.band.start : self.band.stop] = np.where(wanted >= 0, roots * roots / self.unit, -np.inf)
@@ -145,7 +145,7 @@ class DropTask:
             credits = self.prices[1] * np.arange(self.k.size)
             attainable = np.minimum(limits, limits[np.arange(len(limits)), fewest_columns][:, None])
             credited = np.maximum.accumulate(attainable + credits, axis=1) - credits
-        found = np.empty((max(64, len(board.masks)), len(self.parents)), np.bool_)
+        found = np.empty((max(64, len(board.standings.masks)), len(self.parents)), np.bool_)
         self.bounds = self.tree.unvisited()
         count = advance(
             *self.tree, *self.tree.scratch(), self.parents, limits, credited, *self.prices, found, self.work

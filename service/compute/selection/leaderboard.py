@@ -1,6 +1,7 @@
 """The best models found so far, overall and of each size, and how well a new model must fit to join them."""
 
 import threading
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -23,68 +24,73 @@ def leaders(order: Indices, sizes: Indices, top: int, per_size: int, terms: int)
     return order[chosen], places[chosen]
 
 
+class Standings(NamedTuple):
+    """The models held at one moment, best first."""
+
+    masks: Masks
+    losses: Vector
+    fits: Fits
+    cutoffs: Vector
+    """For each size, the worst loss that might still join; NaN for a size that is not wanted."""
+
+
 class Leaderboard:
     """What it holds depends only on which models were offered, never on their order, so threads cannot change it."""
 
     def __init__(self, scorer: Scorer, criterion: Criterion, space: Space, top: int, per_size: int) -> None:
         self.scorer, self.criterion, self.top, self.per_size = scorer, criterion, top, per_size
         terms = space.free.size
-        self.masks: Masks = np.empty((0, terms), np.bool_)
-        """Best first."""
-        self.losses: Vector = np.empty(0)
-        self._fits: Matrix = np.empty((len(Fits._fields), 0))
         self._floor = float(scorer.context.n * criterion.deviance_scale)
         self._sizes_allowed = (space.fewest <= np.arange(terms + 1)) & (np.arange(terms + 1) <= space.most)
-        self.cutoffs: Vector = np.where(self._sizes_allowed, np.inf, np.nan)
-        """For each size, the worst loss that might still join; NaN for a size that is not wanted."""
+        no_fits, cutoffs = Fits(*np.empty((len(Fits._fields), 0))), np.where(self._sizes_allowed, np.inf, np.nan)
+        self.standings = Standings(np.empty((0, terms), np.bool_), np.empty(0), no_fits, cutoffs)
+        """Any thread may replace it at any time, so read it once for parts that must agree."""
         self.greedy_rss: Vector = np.full(terms + 1, np.nan)
         """For each size that forward selection reached."""
         self._size_limits = {space.fewest, space.most} - {0, terms}
         self._lock = threading.Lock()
-
-    @property
-    def fits(self) -> Fits:
-        return Fits(*self._fits)
 
     def offer(self, masks: Masks) -> None:
         if not len(masks):
             return
         fits = self.scorer.score(masks, self.criterion.needs_rows)
         losses = self.criterion.loss(fits, self.scorer.context)
-        hopeful = (losses <= self.cutoffs[masks.sum(axis=1)]) & np.isfinite(losses)
+        hopeful = (losses <= self.standings.cutoffs[masks.sum(axis=1)]) & np.isfinite(losses)
         if hopeful.any():
             with self._lock:
-                self._merge(masks[hopeful], losses[hopeful], np.array(fits)[:, hopeful])
+                self.standings = self._merged(masks[hopeful], losses[hopeful], np.array(fits)[:, hopeful])
 
-    def _merge(self, masks: Masks, losses: Vector, fits: Matrix) -> None:
-        masks = np.concatenate([self.masks, masks])
+    def _merged(self, masks: Masks, losses: Vector, fits: Matrix) -> Standings:
+        held = self.standings
+        masks = np.concatenate([held.masks, masks])
         # Sorting the masks drops repeats, and settles exact ties in favour of earlier terms.
         keys = np.packbits(~masks, axis=1)
         distinct = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_index=True)[1]
-        masks, losses = masks[distinct], np.concatenate([self.losses, losses])[distinct]
-        fits = np.concatenate([self._fits, fits], axis=1)[:, distinct]
+        masks, losses = masks[distinct], np.concatenate([held.losses, losses])[distinct]
+        fits = np.concatenate([np.array(held.fits), fits], axis=1)[:, distinct]
         sizes = masks.sum(axis=1)
         order = best_first(losses, tie_breaks(Fits(*fits).k, sizes), self._floor)
         kept, places = leaders(order, sizes, self.top, self.per_size, masks.shape[1])
-        self.masks, self.losses, self._fits = masks[kept], losses[kept], fits.take(kept, axis=1)
 
-        cutoffs = np.full(self.cutoffs.size, np.inf if self.per_size else -np.inf)
+        cutoffs = np.full(held.cutoffs.size, np.inf if self.per_size else -np.inf)
         last_of_size = kept[places == self.per_size - 1]
         cutoffs[sizes[last_of_size]] = losses[last_of_size]
-        cutoffs = np.maximum(cutoffs, self.losses[self.top - 1] if kept.size >= self.top else np.inf)
-        self.cutoffs = np.where(self._sizes_allowed, cutoffs + 4 * TIE_WIDTH * (abs(cutoffs) + self._floor), np.nan)
+        cutoffs = np.maximum(cutoffs, losses[kept[self.top - 1]] if kept.size >= self.top else np.inf)
+        cutoffs = np.where(self._sizes_allowed, cutoffs + 4 * TIE_WIDTH * (abs(cutoffs) + self._floor), np.nan)
+        return Standings(masks[kept], losses[kept], Fits(*fits.take(kept, axis=1)), cutoffs)
 
     def _column_price(self) -> float:
         """The RSS that the criterion charges for one more column, near the best model."""
-        if not self.losses.size:
+        held = self.standings
+        if not held.losses.size:
             return 0.0
-        limits = self.criterion.worst_fit(self.losses[:1], self.fits.k[0] - np.arange(2.0), self.scorer.context)
+        limits = self.criterion.worst_fit(held.losses[:1], held.fits.k[0] - np.arange(2.0), self.scorer.context)
         return float(np.nan_to_num(max(limits[1] - limits[0], 0.0), posinf=0.0))
 
     def slopes(self) -> Vector:
         """For each size, about how much RSS one more term saves there, along the convex hull of the best so far."""
-        best = self.greedy_rss.copy()
-        np.fmin.at(best, self.masks.sum(axis=1), self.fits.rss)
+        best, held = self.greedy_rss.copy(), self.standings
+        np.fmin.at(best, held.masks.sum(axis=1), held.fits.rss)
         sizes = np.flatnonzero(best == best)
         if sizes.size < 2:
             return np.full(best.size, self._column_price())
@@ -93,9 +99,9 @@ class Leaderboard:
 
     def prices(self, sizes: range) -> tuple[float, float]:
         """What a term, and each further column of it, is worth in RSS among models of these sizes."""
-        column_price = self._column_price()
+        column_price, masks = self._column_price(), self.standings.masks
         # A size limit that holds the best model back sets the price in the criterion's place.
-        if not self.per_size and self.losses.size and (size := self.masks[0].sum()) in self._size_limits:
+        if not self.per_size and len(masks) and (size := masks[0].sum()) in self._size_limits:
             return float(self.slopes()[size]), column_price
         return float(self.slopes()[sizes.start : sizes.stop].mean()) if self.per_size else column_price, column_price
 

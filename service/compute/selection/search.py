@@ -71,7 +71,7 @@ class Search:
             with BUDGET.get().share_of_time(1.0):
                 self._search(space)
         except OutOfTime:
-            if not self.board.losses.size:
+            if not self.board.standings.losses.size:
                 raise
             return Outcome(not self.waiting, self._gap())
         return Outcome(True, 0.0)
@@ -123,7 +123,7 @@ class Search:
     def _hopeless(self, branch: Branch) -> bool:
         space = branch.space
         size, free = int(space.fixed.sum()), int(space.free.sum())
-        cutoffs = self.board.cutoffs[size : size + free + 1]
+        cutoffs = self.board.standings.cutoffs[size : size + free + 1]
         if np.isnan(cutoffs).all():
             return True
         ks = branch.k + np.arange(self.widths[space.free].sum() + 1)
@@ -194,7 +194,7 @@ class Search:
         if isinstance(self.scorer, LinearScorer) and not self.scorer.least_squares.exact_fit:
             misfits = np.maximum(misfits, (1 - 1e-9) * self.scorer.context.full_rss)
         ks = np.arange(least_k.max() + self.widths.sum() + 2)
-        best = float(self.board.losses[0])
+        best = float(self.board.standings.losses[0])
 
         def possible(gap: float) -> bool:
             return bool((misfits <= self.board.limits(np.array([best - gap]), ks)[0, least_k.astype(np.int64)]).any())

@@ -38,8 +38,8 @@ def seed(board: Leaderboard, space: Space) -> None:
             board.offer(path[-1][None])
     board.offer(np.array(path if board.per_size else path[-_PATIENCE - 2 :]))
 
-    while board.masks.size:
-        leader = board.masks[0]
+    while board.standings.masks.size:
+        leader = board.standings.masks[0]
         for term in np.flatnonzero(leader != walker.mask).tolist():
             walker.switch(term)
         size = int(leader.sum())
@@ -47,5 +47,5 @@ def seed(board: Leaderboard, space: Space) -> None:
             space.entrants(leader) & (size < space.most) | space.leavers(leader) & (size > space.fewest)
         )
         board.offer(switched(leader, terms[np.argsort(_losses(board, walker, terms))[: board.top + 2]]))
-        if (board.masks[0] == leader).all():
+        if (board.standings.masks[0] == leader).all():
             break

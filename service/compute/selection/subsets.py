@@ -123,8 +123,8 @@ def _prepare_linear(scorer: LinearScorer, space: Space, options: SubsetOptions) 
         board = Leaderboard(scorer, CRITERIA["adjusted_r2"], space, top=1, per_size=0)
         if not Search(scorer, board).run(space).exact:
             raise OutOfTime
-        if board.losses.size:
-            scorer.use_cp_variance(board.losses[0] * scorer.context.total_ss / scorer.context.total_df)
+        if board.standings.losses.size:
+            scorer.use_cp_variance(board.standings.losses[0] * scorer.context.total_ss / scorer.context.total_df)
 
 
 def _affordable(scorer: Scorer, masks: Masks, options: SubsetOptions) -> bool:
@@ -145,9 +145,9 @@ def _explore(
             return everything, scorer.score(everything, with_rows=True), Outcome(True, 0.0), True
     board = Leaderboard(scorer, criterion, space, options.top, options.per_size)
     outcome = Search(scorer, board).run(space)
-    if not board.masks.size:
+    if not board.standings.masks.size:
         raise Refusal(f"{options.criterion} is undefined for every candidate; there may be too few rows.", "criterion")
-    return board.masks, board.fits, outcome, False
+    return board.standings.masks, board.standings.fits, outcome, False
 
 
 def _add_row_criteria(scorer: Scorer, ranking: Ranking, masks: Masks, shown: Indices, options: SubsetOptions) -> None:
