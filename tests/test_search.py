@@ -9,9 +9,11 @@ import pytest
 from service.compute.budget import BUDGET, Budget
 from service.compute.design.table import Table
 from service.compute.errors import OutOfTime
+from service.compute.models.least_squares import LeastSquares
 from service.compute.models.specification import ModelSpec, prepare
 from service.compute.selection import subsets
 from service.compute.selection.subsets import SubsetOptions, rank_subsets
+from tests.conftest import Api
 from tests.reference import CRITERIA, dummies, every_subset
 from tests.serving import serving
 
@@ -116,6 +118,21 @@ def test_search_and_listing_equal_brute_force(kernels, monkeypatch, kind, seed):
         assert [model.terms for model in searched.models] == [model.terms for model in listed.models]
 
 
+@pytest.mark.parametrize(("offset", "closest"), [(0, -7.5), (1e4, -7.5), (1e9, -1)])
+def test_rounding_does_not_disturb_the_count_of_aliased_columns(kernels, offset, closest):
+    masks = np.array(list(itertools.product([False, True], repeat=8)))
+    # a, b, c, d, near = a + b + a little, and then c + d, near + c and 3 d, each as a sum of the first five.
+    recipes = np.vstack([np.eye(5), [0, 0, 1, 1, 0], [0, 0, 1, 0, 1], [0, 0, 0, 3, 0]])
+    ranks = np.array([np.linalg.matrix_rank(recipes[mask]) if mask.any() else 0 for mask in masks])
+    for seed in range(150):
+        random = np.random.default_rng(seed)
+        sources, order = random.normal(size=(5, 25)), random.permutation(8)
+        sources[4] = sources[0] + sources[1] + 10 ** random.uniform(closest, closest / 2) * sources[4]
+        columns = {f"x{j}": values + offset for j, values in enumerate((recipes @ sources)[order])}
+        model = prepare(Table.of_columns(columns | {"y": random.normal(size=25)}), ModelSpec("y ~ ."))
+        assert (LeastSquares.of(model).score(np.ascontiguousarray(masks[:, order])).k == ranks + 2).all(), seed
+
+
 def larger_problem(seed, k=26, n=90):
     random = np.random.default_rng(seed)
     x = random.normal(size=(n, k)) @ np.linalg.cholesky(0.7 ** abs(np.subtract.outer(range(k), range(k)))).T
@@ -123,23 +140,37 @@ def larger_problem(seed, k=26, n=90):
     return {f"x{j + 1}": x[:, j] for j in range(k)}, y
 
 
-def best_rss_of_each_size(x, y):
-    """Every subset's RSS, by sweeping one column at a time out of all the Gram matrices so far."""
-    centred = np.column_stack([x, y]) - np.column_stack([x, y]).mean(axis=0)
-    grams, sizes = (centred.T @ centred)[None], np.zeros(1, np.int8)
-    for _ in range(x.shape[1]):
-        without = grams[:, 1:, 1:]
-        grams = np.concatenate([without, without - grams[:, 1:, :1] * grams[:, :1, 1:] / grams[:, :1, :1]])
-        sizes = np.concatenate([sizes, sizes + 1])
-    return [grams[sizes == size].min() for size in range(x.shape[1] + 1)]
+def every_rss(blocks, y):
+    """Every subset's RSS, terms and columns, by sweeping one term at a time out of all the Gram matrices so far."""
+    stacked = np.column_stack([*blocks, y])
+    centred = stacked - stacked.mean(axis=0)
+    grams, sizes, columns = (centred.T @ centred)[None], np.zeros(1, np.int8), np.zeros(1, np.int8)
+    for block in blocks:
+        width, swept = block.size // y.size, grams
+        for _ in range(width):
+            swept = swept[:, 1:, 1:] - swept[:, 1:, :1] * swept[:, :1, 1:] / swept[:, :1, :1]
+        grams = np.concatenate([grams[:, width:, width:], swept])
+        sizes, columns = np.concatenate([sizes, sizes + 1]), np.concatenate([columns, columns + width])
+    return grams.ravel(), sizes, columns
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_bands_of_sizes_miss_nothing(kernels, seed):
-    blocks, y = larger_problem(seed, k=24)
-    result = search(blocks | {"y": y}, blocks, per_size=1, top=1)
-    truth = best_rss_of_each_size(np.column_stack(list(blocks.values())), y)
-    assert [model.rss for model in result.by_size] == pytest.approx(truth, rel=1e-9)
+@pytest.mark.parametrize(("factors", "criterion", "penalty"), [(0, "aic", 2), (3, "bic", np.log(90)), (9, "aic", 2)])
+def test_bands_of_sizes_and_long_lists_miss_nothing(kernels, factors, criterion, penalty):
+    columns, y = larger_problem(factors, k=23)
+    for j in range(factors):
+        ranks = columns[f"x{j + 1}"].argsort().argsort()
+        columns[f"x{j + 1}"] = [f"L{level}" for level in ranks * (3 + j % 3) // 90]
+    rss, sizes, widths = every_rss([dummies(v)[:, 1:] if isinstance(v, list) else v for v in columns.values()], y)
+    losses = 90 * (np.log(2 * np.pi * rss / 90) + 1) + penalty * (widths + 2.0)
+
+    def found(part, **options):
+        result = search(columns | {"y": y}, columns, criterion=criterion, **options)
+        return pytest.approx([model.criteria[criterion] for model in getattr(result, part)], rel=1e-9)
+
+    assert [losses[sizes == size].min() for size in range(24)] == found("by_size", per_size=1, top=1)
+    for fewest, most in ((0, 23), (0, 6), (17, 23)):
+        best = np.sort(np.partition(losses[(fewest <= sizes) & (sizes <= most)], 100)[:100])
+        assert best == found("models", top=100, min_terms=fewest, max_terms=most)
 
 
 @pytest.mark.parametrize("duplicates", [0, 3])
@@ -204,7 +235,7 @@ def test_answer_does_not_depend_on_the_threads(api):
     answers = []
     for cores in (1, 4):
         with serving(cores=cores) as server, server.client() as client:
-            answers.append(client.post("/v1/subsets", json=body).json())
+            answers.append(Api(client).post("subsets", **body))
     assert answers[0]["exact"]
     assert answers[0] == answers[1] == api.post("subsets", **body)
 

@@ -14,6 +14,7 @@ from service.compute.inference.comparison import compare_fits, fit_pair
 from service.compute.inference.vuong import VuongOptions
 from service.compute.models.specification import ModelSpec, prepare
 from service.compute.selection.leaderboard import Leaderboard
+from service.compute.selection.prices import current_prices
 from service.compute.selection.scorer import LinearScorer
 from service.runtime.cores import Cores
 from service.runtime.job import Job
@@ -46,7 +47,7 @@ def test_prices_survive_a_model_joining_between_any_two_reads(kernels):
     with idle:
         board = Crowded(LinearScorer(model), CRITERIA["aic"], space, top=10, per_size=2)
     while newcomers:
-        assert np.isfinite(board.prices(range(3, 9))).all()
+        assert np.isfinite(current_prices(board)).all()
 
 
 @pytest.mark.parametrize("options", [{"per_size": 2}, {"top": 300}, {"max_terms": 5, "per_size": 3}])

@@ -99,9 +99,17 @@ class Space:
 
     def entrants(self, masks: Masks) -> Masks:
         """The terms that may be added to a model, or to each of several."""
-        supported = np.asarray((masks[..., self.parents] | (self.parents < 0)).all(axis=-1))
-        entrants: Masks = self.free & ~masks & supported
+        entrants: Masks = self.free & ~masks & self._supported(masks)
         return entrants
+
+    def admits(self, masks: Masks) -> Mask:
+        """Which of some models that differ only in free terms are candidates."""
+        sizes, unsupported = masks.sum(axis=1), self.free & masks & ~self._supported(masks)
+        admitted: Mask = (self.fewest <= sizes) & (sizes <= self.most) & ~unsupported.any(axis=1)
+        return admitted
+
+    def _supported(self, masks: Masks) -> Masks:
+        return np.asarray((masks[..., self.parents] | (self.parents < 0)).all(axis=-1))
 
     def leavers(self, mask: Mask) -> Mask:
         return self.free & mask & ~self._needed_by(mask)

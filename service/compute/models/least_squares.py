@@ -10,8 +10,8 @@ from service.compute.arrays import Indices, Mask, Masks, Matrix, Vector, inlined
 from service.compute.criteria import Context, Fits
 from service.compute.errors import Refusal
 from service.compute.models.specification import Model
-from service.compute.numerics.factorise import factorise, row_blocks, standardised_rows
-from service.compute.numerics.orthogonal import ALIAS_TOLERANCE, dot, extend_basis, scale_into, subtract
+from service.compute.numerics.factorise import ALIAS_TOLERANCE, factorise, row_blocks, standardised_rows
+from service.compute.numerics.orthogonal import dot, extend_basis, scale_into, subtract
 
 _RSS, _RANK, _PRESS, _LEVERAGED_SS, _FOURTH_POWERS = range(5)
 _WORK_PER_CALL = 40_000_000
@@ -33,7 +33,14 @@ def _extend_rows(stack: Matrix, column: Vector, rank: int, loadings: Vector, eff
 
 @kernel
 def _score(
-    coordinates: Matrix, heights: Indices, starts: Indices, masks: Masks, block: Matrix, weights: Vector, sums: Matrix
+    coordinates: Matrix,
+    heights: Indices,
+    floors: Vector,
+    starts: Indices,
+    masks: Masks,
+    block: Matrix,
+    weights: Vector,
+    sums: Matrix,
 ) -> None:
     """Score each mask of terms, reusing the basis of the leading terms that it shares with the mask before.
 
@@ -51,8 +58,7 @@ def _score(
         for term in range(first, terms):
             if term < 0 or mask[term]:
                 for j in range(starts[term] if term >= 0 else 0, starts[term + 1]):
-                    column = coordinates[j, : heights[j]]
-                    if extend_basis(basis, rank, column, loadings, ALIAS_TOLERANCE * math.sqrt(dot(column, column))):
+                    if extend_basis(basis, rank, coordinates[j, : heights[j]], loadings, floors[j]):
                         effect = dot(basis[rank], residuals[rank])
                         scale_into(residuals[rank + 1], 1.0, residuals[rank])
                         subtract(residuals[rank + 1], effect, basis[rank])
@@ -75,15 +81,14 @@ def _score(
 
 @kernel
 def _triangularise(
-    coordinates: Matrix, heights: Indices, columns: Indices
+    coordinates: Matrix, heights: Indices, floors: Vector, columns: Indices
 ) -> tuple[Indices, Matrix, Matrix, Vector, float]:
     """The columns that are not aliased, their orthonormal basis and lower triangle, the effects and the RSS."""
     size = coordinates.shape[1]
     basis, triangle = np.empty((size + 1, size)), np.zeros((size + 1, size + 1))
     kept, effects, residual, rank = np.empty(size, np.int64), np.empty(size), coordinates[-1].copy(), 0
     for j in columns:
-        column = coordinates[j, : heights[j]]
-        if extend_basis(basis, rank, column, triangle[rank], ALIAS_TOLERANCE * math.sqrt(dot(column, column))):
+        if extend_basis(basis, rank, coordinates[j, : heights[j]], triangle[rank], floors[j]):
             kept[rank], effects[rank] = j, dot(basis[rank], residual)
             subtract(residual, effects[rank], basis[rank])
             rank += 1
@@ -150,15 +155,7 @@ class LeastSquares:
             sums = np.zeros((5, last - first))
             for start, stop in row_blocks(rows, block_rows) if rows else [(0, 0)]:
                 block = standardised_rows(self._parts, factor.centres, factor.scales, start, stop)
-                _score(
-                    factor.coordinates,
-                    factor.heights,
-                    self.starts,
-                    masks[first:last],
-                    block,
-                    self.weights[start:stop],
-                    sums,
-                )
+                _score(*factor.columns, self.starts, masks[first:last], block, self.weights[start:stop], sums)
             chunks.append(sums)
         rss, rank, press, leveraged, fourth = chunks[0] if len(chunks) == 1 else np.hstack(chunks)
         if with_rows:
@@ -174,7 +171,7 @@ class LeastSquares:
 
     def estimate(self, mask: Mask) -> Estimates:
         factor, columns = self.factor, columns_of(self.starts, mask)
-        kept, _, triangle, effects, rss = _triangularise(factor.coordinates, factor.heights, columns)
+        kept, _, triangle, effects, rss = _triangularise(*factor.columns, columns)
         per_effect = factor.in_own_units(kept, inverse_of_lower(triangle).T) * factor.scales[-1]
         values, std_errors = np.zeros((2, self.starts[-1]))
         values[columns] = std_errors[columns] = np.nan
@@ -186,7 +183,7 @@ class LeastSquares:
 
     def basis(self, mask: Mask) -> Matrix:
         """An orthonormal basis of the model's span, in the coordinates of `factor`."""
-        return _triangularise(self.factor.coordinates, self.factor.heights, columns_of(self.starts, mask))[1]
+        return _triangularise(*self.factor.columns, columns_of(self.starts, mask))[1]
 
     def first_inestimable(self, columns: Matrix) -> int | None:
         """An aliased column that at these new rows is not the same sum of the others, if there is one."""
@@ -204,5 +201,5 @@ class LeastSquares:
         if self.rank == len(self._parts[0]):
             return []
         columns = columns_of(self.starts, mask)
-        kept = _triangularise(self.factor.coordinates, self.factor.heights, columns)[0]
+        kept = _triangularise(*self.factor.columns, columns)[0]
         return sorted(set(columns.tolist()) - set(kept.tolist()))

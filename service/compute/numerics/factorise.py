@@ -7,14 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from service.compute.arrays import Indices, Matrix, Vector, kernel
+from service.compute.arrays import Indices, Matrix, Vector, inlined, kernel
 from service.compute.budget import checkpoint
-from service.compute.numerics.orthogonal import ALIAS_TOLERANCE, dot, reflect, subtract
+from service.compute.numerics.orthogonal import dot, reflect, subtract
 
 RowValues = Callable[[slice], Matrix]
 """Variables that are computed for some rows at a time, so that they never fill the memory."""
 
 _ROUNDING = 16 * float(np.finfo(np.float64).eps)  # covers data that were printed with 15 digits
+# A column is aliased when less than this share of its length lies outside the span of the others.
+ALIAS_TOLERANCE = 1e-10
 _RESPONSE_TOLERANCE = 1e-13
 
 
@@ -26,9 +28,16 @@ class Factor:
     """One row per column. The rows of the independent columns form a lower triangle."""
     heights: Indices
     """How many leading coordinates of each column may be non-zero: the rank up to and including it."""
+    floors: Vector
+    """In any subset, a column is aliased when no more than this of its length is new."""
     centres: Vector
     scales: Vector
     intercept: bool
+
+    @property
+    def columns(self) -> tuple[Matrix, Indices, Vector]:
+        """What a kernel needs to orthogonalise a subset."""
+        return self.coordinates, self.heights, self.floors
 
     @property
     def independent(self) -> Indices:
@@ -84,9 +93,20 @@ def standardised_rows(parts: Sequence[Matrix], centres: Vector, scales: Vector, 
     return block
 
 
+@inlined
+def _as_sum_of_earlier(coordinates: Matrix, heights: Indices, j: int, negligible: float) -> Vector:
+    """Column j's multiple of each earlier one. Rounding is left out before a small pivot can blow it up."""
+    rest, multiples = coordinates[j].copy(), np.zeros(j)
+    for i in range(j - 1, -1, -1):
+        if heights[i] > (heights[i - 1] if i else 0) and abs(rest[heights[i] - 1]) > negligible:
+            multiples[i] = rest[heights[i] - 1] / coordinates[i, heights[i] - 1]
+            subtract(rest[: heights[i]], multiples[i], coordinates[i])
+    return multiples
+
+
 @kernel
 def _mark_aliases(
-    coordinates: Matrix, heights: Indices, levels: Vector, total: float, response: int, start: int, stop: int
+    coordinates: Matrix, heights: Indices, floors: Vector, levels: Vector, response: int, start: int, stop: int
 ) -> None:
     """Bring columns `start` to `stop` to echelon form, and make each aliased one an exact sum of earlier ones.
 
@@ -94,25 +114,19 @@ def _mark_aliases(
     distance from zero (`levels`): end - start equals duration only to the precision of the timestamps.
     """
     lengths = np.array([math.sqrt(dot(column, column)) for column in coordinates[:stop]])
-    noise = _ROUNDING * (lengths + np.abs(levels[:stop]) * math.sqrt(total))
+    noise = _ROUNDING * (lengths + np.abs(levels[:stop]))
     for j in range(start, stop):
         column, rank = coordinates[j], heights[j - 1] if j else 0
         new = math.sqrt(dot(column[rank : j + 1], column[rank:]))
-        tolerance = noise[j] + lengths[j] * (_RESPONSE_TOLERANCE if j == response else ALIAS_TOLERANCE)
-        heights[j] = rank + 1
+        heights[j], floors[j] = rank + 1, lengths[j] * (_RESPONSE_TOLERANCE if j == response else ALIAS_TOLERANCE)
         if new <= 1e-6 * lengths[j] + 1e3 * noise[: j + 1].max():
-            rest, multiples = column[:rank].copy(), np.zeros(j)
-            for i in range(j - 1, -1, -1):
-                if heights[i] > (heights[i - 1] if i else 0):
-                    multiples[i] = rest[heights[i] - 1] / coordinates[i, heights[i] - 1]
-                    subtract(rest[: heights[i]], multiples[i], coordinates[i])
-                    tolerance += abs(multiples[i]) * noise[i]
-            if new <= tolerance:
-                heights[j] = rank
+            rounding = noise[j] + dot(np.abs(_as_sum_of_earlier(coordinates, heights, j, 0.0)), noise)
+            if new <= rounding + floors[j]:
+                multiples = _as_sum_of_earlier(coordinates, heights, j, min(rounding + new, 1e-3 * lengths[j]))
+                heights[j], floors[j] = rank, rounding + floors[j]
                 column[:] = 0.0
-                for i in range(j):
-                    if abs(multiples[i]) * lengths[i] > min(tolerance, 1e-3 * lengths[j]):
-                        subtract(column[:rank], -multiples[i], coordinates[i])
+                for i in np.flatnonzero(multiples):
+                    subtract(column[:rank], -multiples[i], coordinates[i])
         if rank < heights[j] <= j:
             reflect(coordinates[j:], 0, rank, j + 1)
 
@@ -131,7 +145,9 @@ def factorise(parts: Sequence[Matrix], weights: Vector, *, intercept: bool, resp
         if total != rows:
             block *= np.sqrt(weights[start:stop])
         triangle = lapack.dtpqrt(0, min(count, 4 + count // 16, 32), triangle, block.T, True, True)[0]
-    coordinates, heights = triangle.T, np.zeros(count, np.int64)
+    coordinates, heights, floors = triangle.T, np.zeros(count, np.int64), np.empty(count)
+    levels = centres / scales * math.sqrt(total)
     for start, stop in row_blocks(count, 32):
-        _mark_aliases(coordinates, heights, centres / scales, total, count - 1 if response else -1, start, stop)
-    return Factor(np.ascontiguousarray(coordinates[:, : heights.max(initial=0)]), heights, centres, scales, intercept)
+        _mark_aliases(coordinates, heights, floors, levels, count - 1 if response else -1, start, stop)
+    coordinates = np.ascontiguousarray(coordinates[:, : heights.max(initial=0)])
+    return Factor(coordinates, heights, floors, centres, scales, intercept)

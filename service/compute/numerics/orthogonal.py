@@ -4,9 +4,6 @@ import math
 
 from service.compute.arrays import Matrix, Vector, inlined
 
-# A column is aliased when less than this share of its length lies outside the span of the others.
-ALIAS_TOLERANCE = 1e-10
-
 
 @inlined
 def dot(a: Vector, b: Vector) -> float:

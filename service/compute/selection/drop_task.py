@@ -8,20 +8,22 @@ import numpy as np
 from service.compute.arrays import IndexRows, Indices, Matrix, Vector, kernel
 from service.compute.design.space import Space
 from service.compute.models.least_squares import LeastSquares, columns_of, inverse_of_lower
-from service.compute.numerics.orthogonal import ALIAS_TOLERANCE, dot, extend_basis, subtract
+from service.compute.numerics.orthogonal import dot, extend_basis, subtract
 from service.compute.selection.drop_tree import Tree, advance
 from service.compute.selection.leaderboard import Leaderboard
+from service.compute.selection.prices import current_prices
 from service.compute.selection.relaxation import ceilings
 
 MAX_COLUMNS = 400  # the tree's memory grows with the cube of this
 _MAX_INFLATION = 1e8  # of a variance; V carries this many times the rounding error
 _LONGEST_SLICE = 1_000_000  # a few milliseconds
+_NO_LIMIT = 1e100  # finite, since the kernel marks impossible sets with infinity
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
 @kernel
 def _project(
-    coordinates: Matrix, starts: Indices, fixed_columns: Indices, free_terms: Indices, widths: Indices
+    coordinates: Matrix, floors: Vector, starts: Indices, fixed_columns: Indices, free_terms: Indices, widths: Indices
 ) -> tuple[Matrix, Vector, float, int, float, int]:
     """Remove the fixed columns from the free terms, make each term orthonormal, and factorise them together.
 
@@ -32,20 +34,22 @@ def _project(
     basis, own = np.empty((size + 1, size)), np.empty((size + 1, size))
     triangle, effects, loadings = np.zeros((size + 1, size + 1)), np.empty(size), np.empty(size + 1)
     residual, fixed, least_share = coordinates[-1].copy(), 0, 1.0
+    lengths = np.sqrt((coordinates * coordinates).sum(axis=1))
+    # Out of the design's order, a share this small may or may not be aliased.
+    doubtful = min(100 * (floors / np.maximum(lengths, 1e-300)).max(), _MAX_INFLATION**-0.5)
     for j in fixed_columns:
-        length = math.sqrt(dot(coordinates[j], coordinates[j]))
-        if extend_basis(own, fixed, coordinates[j], loadings, ALIAS_TOLERANCE * length):
+        if extend_basis(own, fixed, coordinates[j], loadings, floors[j]):
             subtract(residual, dot(own[fixed], residual), own[fixed])
-            least_share, fixed = min(least_share, loadings[fixed] / length), fixed + 1
+            least_share, fixed = min(least_share, loadings[fixed] / lengths[j]), fixed + 1
     rank = 0
     for position, term in enumerate(free_terms):
         widths[position] = 0
         for j in range(starts[term], starts[term + 1]):
-            length, row = math.sqrt(dot(coordinates[j], coordinates[j])), fixed + widths[position]
-            if extend_basis(own, row, coordinates[j], loadings, ALIAS_TOLERANCE * length):
-                least_share = min(least_share, loadings[row] / length)
-                floor = max(_MAX_INFLATION**-0.5, 100 * ALIAS_TOLERANCE * length / loadings[row])
-                if not extend_basis(basis, rank, own[row], triangle[rank], floor if rank > widths[position] else 0.0):
+            row = fixed + widths[position]
+            if extend_basis(own, row, coordinates[j], loadings, floors[j]):
+                share = loadings[row] / lengths[j]
+                least_share, floor = min(least_share, share), max(_MAX_INFLATION**-0.5, doubtful / share)
+                if not extend_basis(basis, rank, own[row], triangle[rank], floor):
                     return triangle[:0, :0].copy(), effects[:0], 0.0, fixed, least_share, position
                 effects[rank] = dot(basis[rank], residual)
                 subtract(residual, effects[rank], basis[rank])
@@ -53,20 +57,11 @@ def _project(
     return triangle[:rank, :rank].copy(), effects[:rank], dot(residual, residual), fixed, least_share, -1
 
 
-def _bands(board: Leaderboard, fixed: int, counts: range) -> list[range]:
-    """Runs of counts over which the best fit improves at a similar rate, since a bound is tuned to one rate."""
-    if not board.per_size or len(counts) < 24:
-        return [counts] if counts else []
-    edges, top = [counts.start], 0.0
-    slopes = board.slopes()
-    for count in counts:
-        slope = slopes[fixed + count]
-        if count == edges[-1]:
-            top = slope
-        elif 1.25 * slope < top and counts.stop - count > 12:  # the largest models are easy at any price
-            edges.append(count)
-            top = slope
-    return list(map(range, edges, [*edges[1:], counts.stop]))
+def _decorrelate_within_terms(inverse: Matrix, widths: Indices) -> None:
+    """Rotate each term's columns so that its block of V is diagonal, which a diagonal ceiling then fits closely."""
+    for stop, width in zip(np.cumsum(widths)[widths > 1], widths[widths > 1], strict=True):
+        block = inverse[:, stop - width : stop]
+        block[:] = block @ np.linalg.eigh(block.T @ block)[1]
 
 
 @dataclass
@@ -93,14 +88,15 @@ class DropTask:
     @classmethod
     def plant(cls, least_squares: LeastSquares, space: Space, board: Leaderboard) -> "DropTask | int":
         """The subtree, or else a term to branch on first, because the free terms are nearly dependent."""
-        free_terms, starts = np.flatnonzero(space.free), least_squares.starts
+        free_terms, starts, factor = np.flatnonzero(space.free), least_squares.starts, least_squares.factor
         widths = np.zeros(free_terms.size, np.int64)
         triangle, effects, rss, fixed_rank, least_share, dependent = _project(
-            least_squares.factor.coordinates, starts, columns_of(starts, space.fixed), free_terms, widths
+            factor.coordinates, factor.floors, starts, columns_of(starts, space.fixed), free_terms, widths
         )
         if dependent >= 0:
             return int(free_terms[dependent])
         inverse = inverse_of_lower(triangle)
+        _decorrelate_within_terms(inverse, widths)
         covariance = inverse.T @ inverse
         inflation = float(covariance.diagonal().max(initial=1.0))
         if inflation > _MAX_INFLATION:
@@ -109,8 +105,9 @@ class DropTask:
         local[free_terms] = np.arange(free_terms.size)
         parents = local[space.parents[free_terms]]
         size = int(space.fixed.sum())
+        counts = range(max(space.fewest - size, 0), min(space.most - size, widths.size) + 1)
         return cls(
-            bands=_bands(board, size, range(max(space.fewest - size, 0), min(space.most - size, widths.size) + 1)),
+            bands=current_prices(board).bands(size, counts, widths),
             tree=Tree.plant(widths, rss, effects @ inverse, covariance, ceilings(covariance)),
             space=space,
             parents=np.ascontiguousarray(parents[:, (parents >= 0).any(axis=0)]),
@@ -126,30 +123,23 @@ class DropTask:
         roots = np.sqrt(np.maximum(wanted, 0)) * (1 + self.relative_margin) + self.absolute_margin
         limits = np.full((len(self.parents) + 1, self.k.size), -np.inf)
         limits[self.band.start : self.band.stop] = np.where(wanted >= 0, roots * roots / self.unit, -np.inf)
-        return limits
+        return np.minimum(limits, _NO_LIMIT)
 
     def _start_band(self, board: Leaderboard) -> None:
         self.band = self.bands.pop()
         size = int(self.space.fixed.sum())
-        prices = board.prices(range(size + self.band.start, size + self.band.stop))
-        self.prices = (prices[0] / self.unit, prices[1] / self.unit)
+        term, column = np.array(current_prices(board))[:, size:][:, self.band].mean(axis=1) / self.unit
+        self.prices = float(term), float(column)
         self.tree.restart(*self.prices)
 
     def advance(self, board: Leaderboard) -> None:
         """Search for a few milliseconds."""
         if not self.tree.pending.any():
             self._start_band(board)
-        limits = credited = self._limits(board)
-        if (widths := self.tree.widths).max() > 1:
-            fewest_columns = np.append(0, np.cumsum(np.sort(widths)))
-            credits = self.prices[1] * np.arange(self.k.size)
-            attainable = np.minimum(limits, limits[np.arange(len(limits)), fewest_columns][:, None])
-            credited = np.maximum.accumulate(attainable + credits, axis=1) - credits
+        limits = self._limits(board)
         found = np.empty((max(64, len(board.standings.masks)), len(self.parents)), np.bool_)
         self.bounds = self.tree.unvisited()
-        count = advance(
-            *self.tree, *self.tree.scratch(), self.parents, limits, credited, *self.prices, found, self.work
-        )
+        count = advance(*self.tree, *self.tree.scratch(), self.parents, limits, *self.prices, found, self.work)
         self.work = min(2 * self.work, _LONGEST_SLICE)
         board.offer(self.space.completed(found[:count]))
         self.bounds = None

@@ -2,7 +2,7 @@
 
 A node holds its free terms' coefficients b and inverse Gram matrix V, so dropping term j raises the RSS by
 b_j' V_jj^-1 b_j. Child i drops the node's i-th term and fixes those before it. Sets of terms are bounded as
-`relaxation` describes.
+`relaxation` and `knapsack` describe.
 
 The kernel knows no criterion. It reports every model whose RSS is within `limits[terms, columns]`.
 """
@@ -15,6 +15,7 @@ import numpy as np
 
 from service.compute.arrays import Cube, IndexRows, Indices, Mask, Masks, Matrix, Vector, inlined, lean_kernel
 from service.compute.numerics.orthogonal import scale_into, subtract
+from service.compute.selection.knapsack import add_term, any_fits, fill_slack, lay_out, start_empty
 from service.compute.selection.relaxation import CEILING, COEFFICIENT, DUAL, PROBE, THRESHOLD, lower_ceilings, tighten
 
 # A row of `nodes`: how many free terms, the child in progress, the model's terms and columns, and where its V starts.
@@ -67,7 +68,7 @@ class Tree(NamedTuple):
         """Go back to the root. A term of w columns is worth keeping at about price + (w - 1) column_price of RSS."""
         widths = self.widths
         per_column = np.repeat((price + (widths - 1) * column_price) / np.maximum(widths, 1), widths)
-        self.columns[0, THRESHOLD] = np.sqrt(per_column * self.columns[0, CEILING])
+        self.columns[0, THRESHOLD] = np.sqrt(np.maximum(per_column, 0) * self.columns[0, CEILING])
         self.nodes[0, _CURSOR], self.pending[0, 0] = 1, True
 
     def copy_to(self, depth: int) -> "Tree":
@@ -93,14 +94,14 @@ class Tree(NamedTuple):
         droppable = self.starts[depths, self.nodes[depths, _COUNT]] - self.starts[depths, children]
         return self.costs[depths, children], self.nodes[depths, _RANK] - droppable
 
-    def scratch(self) -> tuple[Vector, Matrix, IndexRows, Mask]:
+    def scratch(self) -> tuple[Vector, Matrix, Matrix, IndexRows, Mask]:
         count, columns = self.pending.shape[1] - 1, self.columns.shape[2]
         widest, length = int(self.widths.max()), max(count, columns) + 2
-        vectors = np.zeros((_VECTORS + 2 * widest + 1, length))
-        return np.empty(columns * columns), vectors, np.empty((3, length), np.int64), np.empty(count + 1, np.bool_)
+        vectors, tables = np.zeros((_VECTORS + 2 * widest + 1, length)), np.empty((2, (count + 1) * (length + widest)))
+        return np.empty(columns**2), vectors, tables, np.empty((4, length), np.int64), np.empty(count + 1, np.bool_)
 
 
-_VECTORS = 12  # the rows of scratch that `advance` names; the rest serve terms of several columns
+_VECTORS = 10  # the rows of scratch that `advance` names; the rest serve terms of several columns
 
 
 @inlined
@@ -132,14 +133,6 @@ def _drop_cost(v: Vector, stride: int, b: Vector, first: int, size: int, lower: 
             lower[i, j] = math.sqrt(entry) if i == j else entry / lower[j, j]
             cost += lower[i, j] ** 2 if i == size else 0.0
     return cost
-
-
-@inlined
-def _insert(ascending: Vector, count: int, value: float) -> None:
-    while count > 0 and ascending[count - 1] > value:
-        ascending[count] = ascending[count - 1]
-        count -= 1
-    ascending[count] = value
 
 
 @inlined
@@ -190,25 +183,21 @@ def advance(
     covariances: Vector,
     own_v: Vector,
     vectors: Matrix,
+    tables: Matrix,
     integers: IndexRows,
     absent: Mask,
     parents: IndexRows,
     limits: Matrix,
-    credited_limits: Matrix,
     price: float,
     column_price: float,
     found: Masks,
     work: int,
 ) -> int:
-    """Search until `work` is spent or `found` is full. Returns how many models it found.
-
-    `credited_limits` holds for a model with fewer columns too, once `column_price` per column is taken off its RSS.
-    """
-    own, new_b, cost, floor, keys = vectors[:5], vectors[5], vectors[6], vectors[7], vectors[8]
-    slack, smallest, spare = vectors[9], vectors[10], vectors[11]
+    """Search until `work` is spent or `found` is full. Returns how many models it found."""
+    own, new_b, cost, floor, keys, spare = vectors[:5], vectors[5], vectors[6], vectors[7], vectors[8], vectors[9]
     widest = (len(vectors) - _VECTORS) // 2
     pivots, lower = vectors[_VECTORS:], vectors[_VECTORS + widest :]
-    order, source, edges = integers[0], integers[1], integers[2]
+    order, source, edges, shifts = integers[0], integers[1], integers[2], integers[3]
     constrained, count_found, depth = parents.shape[1] > 0, 0, -1
     for level in range(len(pending)):
         for child in range(nodes[level, _COUNT]):
@@ -240,16 +229,13 @@ def advance(
                     found[count_found, term] = not absent[term]
                 count_found += 1
 
-        # slack[d] is how far the RSS may rise when d more terms go.
-        most_slack = most_at_price = -math.inf
-        for d in range(1, count + 1):
-            slack[d] = credited_limits[size - d, max(rank - d, 0)] - rss if d >= orphans else -math.inf
-            most_slack, most_at_price = max(most_slack, slack[d]), max(most_at_price, slack[d] - d * price)
-        credit = 0.0
         for j in range(count + 1):
             edges[j] = starts[depth, child + 1 + j] - first
-            credit += column_price * max(edges[j] - edges[j - 1] - 1, 0) if j else 0.0
-        if most_slack + credit < 0.0:
+        narrowest, cells, padded = lay_out(edges[: count + 1], shifts)
+        slack, least = tables[0, :padded], tables[1, :padded]
+        layout = max(orphans, 1), count, narrowest, cells
+        surplus = fill_slack(slack, limits, (rss, size, rank), layout, (price, column_price))
+        if surplus == -math.inf:
             continue
 
         v = covariances[nodes[depth, _BASE] :]
@@ -265,24 +251,21 @@ def advance(
         scale_into(own[COEFFICIENT, :span], 1.0, new_b[width:])
         for vector in (CEILING, THRESHOLD, DUAL, PROBE):
             scale_into(own[vector, :span], 1.0, columns[depth, vector, first:])
-        offset = tighten(own_v, own, edges[: count + 1], price, column_price, most_at_price, floor, spare)
+        offset = tighten(own_v, own, edges[: count + 1], price, column_price, surplus, floor, spare)
         if offset == math.inf:
             continue
 
         # Which terms could go at all.
+        origin = start_empty(least, cells)
         for j in range(count):
-            _insert(smallest, j, floor[count - 1 - j])
-        spent, most_cost, most_floor = offset, -math.inf, -math.inf
-        for d in range(1, count + 1):
-            if spent + smallest[d - 1] <= slack[d]:
-                most_cost, most_floor = max(most_cost, slack[d] + credit), max(most_floor, slack[d] - spent)
-            spent += smallest[d - 1]
-        if most_cost < 0.0:
+            origin = add_term(least, origin, cells, shifts[j], floor[j])
+        work -= count * cells // 16
+        if not any_fits(least[:cells], offset, 0.0, slack):
             continue
         kept = 0
         for j in range(count):
             cost[j] = _drop_cost(own_v, span, own[COEFFICIENT], edges[j], edges[j + 1] - edges[j], lower)
-            if constrained or (cost[j] <= most_cost and floor[j] <= most_floor):
+            if constrained or any_fits(least[: cells - shifts[j]], offset + floor[j], cost[j], slack[shifts[j] :]):
                 order[kept], kept = j, kept + 1
             keys[j] = (floor[j] + cost[j]) / max(edges[j + 1] - edges[j], 1)
         if constrained:
@@ -290,19 +273,15 @@ def advance(
         _sort_by_keys(free, keys, order, kept)
 
         # Which children could lead to a wanted model. The terms before the first of them stay for good.
-        below, leading, busy, credit = depth + 1, kept, 0, 0.0
+        below, leading, busy, origin = depth + 1, kept, 0, start_empty(least, cells)
         for place in range(kept - 1, -1, -1):
-            j, later = order[place], kept - 1 - place
-            credit += column_price * max(edges[j + 1] - edges[j] - 1, 0)
-            alive, spent = False, offset + floor[j]
-            for d in range(1, later + 2 if place == 0 or not orphans else 0):
-                if max(spent, cost[j] - credit) <= slack[d]:
-                    alive = True
-                    break
-                spent += smallest[d - 1]
+            j = order[place]
+            alive = (place == 0 or not orphans) and any_fits(
+                least[origin:cells], offset + floor[j], cost[j], slack[shifts[j] :]
+            )
             pending[below, place] = alive
             leading, busy = place if alive else leading, busy + alive
-            _insert(smallest, later, floor[j])
+            origin = add_term(least, origin, cells, shifts[j], floor[j])
         if leading == kept:
             continue
 

@@ -4,7 +4,6 @@ import threading
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from service.compute.arrays import Indices, Masks, Matrix, Vector, kernel
 from service.compute.criteria import TIE_WIDTH, Criterion, Fits
@@ -45,9 +44,9 @@ class Leaderboard:
         no_fits, cutoffs = Fits(*np.empty((len(Fits._fields), 0))), np.where(self._sizes_allowed, np.inf, np.nan)
         self.standings = Standings(np.empty((0, terms), np.bool_), np.empty(0), no_fits, cutoffs)
         """Any thread may replace it at any time, so read it once for parts that must agree."""
-        self.greedy_rss: Vector = np.full(terms + 1, np.nan)
-        """For each size that forward selection reached."""
-        self._size_limits = {space.fewest, space.most} - {0, terms}
+        self.greedy: Matrix = np.full((2, terms + 1), np.nan)
+        """The RSS and k at each size that forward selection reached."""
+        self.size_limits = {space.fewest, space.most} - {0, terms}
         self._lock = threading.Lock()
 
     def offer(self, masks: Masks) -> None:
@@ -78,32 +77,6 @@ class Leaderboard:
         cutoffs = np.maximum(cutoffs, losses[kept[self.top - 1]] if kept.size >= self.top else np.inf)
         cutoffs = np.where(self._sizes_allowed, cutoffs + 4 * TIE_WIDTH * (abs(cutoffs) + self._floor), np.nan)
         return Standings(masks[kept], losses[kept], Fits(*fits.take(kept, axis=1)), cutoffs)
-
-    def _column_price(self) -> float:
-        """The RSS that the criterion charges for one more column, near the best model."""
-        held = self.standings
-        if not held.losses.size:
-            return 0.0
-        limits = self.criterion.worst_fit(held.losses[:1], held.fits.k[0] - np.arange(2.0), self.scorer.context)
-        return float(np.nan_to_num(max(limits[1] - limits[0], 0.0), posinf=0.0))
-
-    def slopes(self) -> Vector:
-        """For each size, about how much RSS one more term saves there, along the convex hull of the best so far."""
-        best, held = self.greedy_rss.copy(), self.standings
-        np.fmin.at(best, held.masks.sum(axis=1), held.fits.rss)
-        sizes = np.flatnonzero(best == best)
-        if sizes.size < 2:
-            return np.full(best.size, self._column_price())
-        falling = np.maximum(isotonic_regression(-np.diff(best[sizes]) / np.diff(sizes), increasing=False).x, 1e-300)
-        return np.exp(np.interp(np.arange(best.size), (sizes[1:] + sizes[:-1]) / 2, np.log(falling)))
-
-    def prices(self, sizes: range) -> tuple[float, float]:
-        """What a term, and each further column of it, is worth in RSS among models of these sizes."""
-        column_price, masks = self._column_price(), self.standings.masks
-        # A size limit that holds the best model back sets the price in the criterion's place.
-        if not self.per_size and len(masks) and (size := masks[0].sum()) in self._size_limits:
-            return float(self.slopes()[size]), column_price
-        return float(self.slopes()[sizes.start : sizes.stop].mean()) if self.per_size else column_price, column_price
 
     def limits(self, cutoffs: Vector, k: Vector) -> Matrix:
         """For each cutoff (row) and k (ascending), the worst misfit at which a model with that k or more could join."""

@@ -33,9 +33,9 @@ def ceilings(covariance: Matrix) -> Vector:
 def tighten(
     v: Vector, own: Matrix, edges: Indices, price: float, column_price: float, goal: float, floors: Vector, rest: Vector
 ) -> float:
-    """Improve w and write each term's sum of r^2/D, less the price of its columns after the first, to `floors`.
+    """Improve w and write each term's sum of r^2/D to `floors`.
 
-    Returns -w'Pw, or infinity once every set's bound, less `price` per term, is proven to exceed `goal`.
+    Returns -w'Pw, or infinity once every set's bound, less the price of its terms, is proven to exceed `goal`.
     """
     span = edges[-1]
     b, ceiling, threshold, dual, rest = own[COEFFICIENT], own[CEILING], own[THRESHOLD], own[DUAL], rest[:span]
@@ -44,22 +44,28 @@ def tighten(
     for j in range(span):
         if dual[j] != 0.0:
             subtract(rest, dual[j], v[j * span :])
-    for j in range(span):  # one sweep; more cost as much as they save
-        variance = v[j * (span + 1)]
-        to_dropped, to_threshold = 1.0 / variance, 1.0 / (ceiling[j] - variance)
-        alone = rest[j] + variance * dual[j]
-        size = max(0.0, min(abs(alone) * to_dropped, (threshold[j] - abs(alone)) * to_threshold))
-        change = math.copysign(size, alone) - dual[j]
-        if change != 0.0:
-            dual[j] += change
-            subtract(rest, change, v[j * span :])
+    for term in range(edges.size - 1):  # one sweep; more cost as much as they save
+        first, stop, strength = edges[term], edges[term + 1], 0.0
+        for j in range(first, stop if stop - first > 1 else first):
+            strength += ((rest[j] + v[j * (span + 1)] * dual[j]) / threshold[j]) ** 2 / (stop - first)
+        for j in range(first, stop):
+            variance = v[j * (span + 1)]
+            to_dropped, to_threshold = 1.0 / variance, 1.0 / (ceiling[j] - variance)
+            alone = rest[j] + variance * dual[j]
+            # A factor's columns stay or go together, so they share its threshold in proportion to their size.
+            reach = abs(alone) / math.sqrt(strength) if strength > 0.0 else threshold[j]
+            size = max(0.0, min(abs(alone) * to_dropped, (reach - abs(alone)) * to_threshold))
+            change = math.copysign(size, alone) - dual[j]
+            if change != 0.0:
+                dual[j] += change
+                subtract(rest, change, v[j * span :])
     offset = bound = 0.0
     for term in range(edges.size - 1):
-        floor = -column_price * max(edges[term + 1] - edges[term] - 1, 0)
+        floor, worth = 0.0, price + column_price * (edges[term + 1] - edges[term] - 1)
         for j in range(edges[term], edges[term + 1]):
             r = rest[j] + ceiling[j] * dual[j]
             floor, offset = floor + r * r / ceiling[j], offset - dual[j] * (r - b[j])
-        floors[term], bound = floor, bound + min(floor - price, 0.0)
+        floors[term], bound = floor, bound + min(floor - worth, 0.0)
     return math.inf if bound + offset > goal else offset
 
 

@@ -2,20 +2,35 @@
 
 import numpy as np
 
-from service.compute.arrays import Indices, Vector
+from service.compute.arrays import Indices, Mask, Masks, Vector
+from service.compute.criteria import Fits
 from service.compute.design.space import Space
 from service.compute.selection.leaderboard import Leaderboard
-from service.compute.selection.walker import Walker, switched, walker_for
+from service.compute.selection.walker import switched, walker_for
 
+_MANY = 20  # models to return; single switches seldom supply more good ones
 _PATIENCE = 3  # forward steps without a better model
 
 
-def _losses(board: Leaderboard, walker: Walker, terms: Indices) -> Vector:
-    """Of the neighbours, by AIC's order where the criterion would take a pass over the rows."""
-    fits = walker.neighbours(terms)
+def _losses(board: Leaderboard, fits: Fits) -> Vector:
+    """In AIC's order where the criterion would take a pass over the rows."""
     if board.criterion.needs_rows:
         return np.fmin(fits.deviance + 2 * fits.k, np.inf)
     return np.fmin(board.criterion.loss(fits, board.scorer.context), np.inf)
+
+
+def _cheapest_switches(leader: Mask, terms: Indices, costs: Vector, count: int) -> Masks:
+    """The best `count` models, if each term's cost of being switched did not depend on the others."""
+    masks, totals = leader[None], np.zeros(1)
+    for term, cost in sorted(zip(terms.tolist(), costs.tolist(), strict=True), key=lambda pair: pair[1]):
+        if totals.size == count and cost >= totals[-1]:
+            break
+        others = masks.copy()
+        others[:, term] ^= True
+        totals = np.append(totals, totals + cost)
+        best = np.argsort(totals, kind="stable")[:count]
+        masks, totals = np.concatenate([masks, others])[best], totals[best]
+    return masks
 
 
 def seed(board: Leaderboard, space: Space) -> None:
@@ -24,13 +39,14 @@ def seed(board: Leaderboard, space: Space) -> None:
     size, best, stalled, path = int(space.fixed.sum()), np.inf, 0, []
     while size < space.most and (stalled < _PATIENCE or size < space.fewest or board.per_size):
         terms = space.entrants(walker.mask).nonzero()[0]
-        losses = _losses(board, walker, terms)
+        fits = walker.neighbours(terms)
+        losses = _losses(board, fits)
         choice = losses.argmin()
         if losses[choice] == np.inf:
             break
         best, stalled = (losses[choice], 0) if losses[choice] < best else (best, stalled + 1)
         size += 1
-        board.greedy_rss[size] = walker.neighbours(terms[choice : choice + 1]).rss[0]
+        board.greedy[:, size] = fits.rss[choice], fits.k[choice]
         walker.switch(terms[choice])
         if size >= space.fewest:
             path.append(walker.mask.copy())
@@ -46,6 +62,10 @@ def seed(board: Leaderboard, space: Space) -> None:
         terms = np.flatnonzero(
             space.entrants(leader) & (size < space.most) | space.leavers(leader) & (size > space.fewest)
         )
-        board.offer(switched(leader, terms[np.argsort(_losses(board, walker, terms))[: board.top + 2]]))
+        losses = _losses(board, walker.neighbours(terms))
+        board.offer(switched(leader, terms[np.argsort(losses)[: board.top + 2]]))
         if (board.standings.masks[0] == leader).all():
+            if board.top > _MANY and board.scorer.context.linear and not board.criterion.needs_rows:
+                runners_up = _cheapest_switches(leader, terms, losses - board.standings.losses[0], 2 * board.top)
+                board.offer(runners_up[space.admits(runners_up)])
             break

@@ -7,7 +7,7 @@ import numpy as np
 from service.compute.arrays import Indices, Mask, Matrix, Vector, inlined, kernel
 from service.compute.budget import checkpoint
 from service.compute.criteria import Fits
-from service.compute.numerics.orthogonal import ALIAS_TOLERANCE, dot, extend_basis, reflect, subtract
+from service.compute.numerics.orthogonal import dot, extend_basis, reflect, subtract
 from service.compute.selection.scorer import LinearScorer, Scorer
 
 # The updating kernels keep `coordinates` rotated so that columns order[0], order[1], ... form a lower triangle.
@@ -135,8 +135,7 @@ class UpdatingWalker(Walker):
         super().__init__(scorer, np.zeros_like(mask), with_rows=False)
         self._least_squares = scorer.least_squares
         self._starts = scorer.least_squares.starts
-        coordinates = scorer.least_squares.factor.coordinates.copy()
-        floors = ALIAS_TOLERANCE * np.sqrt(np.einsum("ij,ij->i", coordinates, coordinates))
+        coordinates, floors = scorer.least_squares.factor.coordinates.copy(), scorer.least_squares.factor.floors
         self._state = (coordinates, floors, np.zeros(len(floors), np.int64), np.full(len(floors) - 1, _OUTSIDE))
         _update(*self._state, 0, self._starts[0])
         for term in np.flatnonzero(mask).tolist():
