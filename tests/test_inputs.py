@@ -120,6 +120,15 @@ def test_byte_order_mark_and_broken_json(api):
         assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
 
 
+def test_two_columns_of_one_name_are_refused(api):
+    body = json.dumps({"data": HALD, "formula": "y ~ x1"}).replace('"x2"', '"x1"')
+    for text in (body, body.replace("x1", "x1" * 50_000)):
+        problem = api.client.post("/v1/subsets", content=text).json()
+        assert problem["status"] == 400
+        assert 'duplicate key "x1' in problem["detail"]
+        assert len(problem["detail"]) < 300
+
+
 def test_a_name_that_looks_like_a_number_is_not_an_overflow(api):
     data = {"columns": {"NaN": COLUMNS["x1"], "Infinity": COLUMNS["x2"], "y": COLUMNS["y"]}}
     assert api.post("subsets", data=data, formula="y ~ .")["models"][0]["terms"] == ["NaN", "Infinity"]

@@ -44,6 +44,15 @@ def test_totals_give_weights_but_no_confidence_set(api):
     assert "n, the number" in api.refusal("rankings/log-likelihoods", models=models)
 
 
+def test_a_total_beside_its_rows_must_be_their_sum(api):
+    vectors, weights = -np.random.default_rng(0).exponential(size=(2, 50)), np.arange(50) % 3
+    models = [{"log_likelihoods": rows, "n_parameters": 2} for rows in vectors]
+    both = [model | {"log_likelihood": round(model["log_likelihoods"] @ weights, 2)} for model in models]
+    path = "rankings/log-likelihoods"
+    assert api.post(path, models=both, weights=weights) == api.post(path, models=models, weights=weights)
+    assert f"add up to {vectors[0].sum():.8g}" in api.refusal(path, models=both)
+
+
 def test_two_models_reduce_to_a_t_test_in_any_order(api):
     random = np.random.default_rng(0)
     first, noise = -random.exponential(size=400), stats.zscore(random.normal(size=400))

@@ -65,8 +65,10 @@ def test_statistics_follow_their_definitions_at_both_endpoints(api, names):
     z, groups = d.sum() / variance**0.5, [0, 40, 30][len(names)]
     p = 2 * (stats.t.sf(abs(z) * (1 - 1 / groups) ** 0.5, groups - 1) if groups else stats.norm.sf(abs(z)))
     simulated = np.random.default_rng(0).chisquare(1, (200_000, 7)) @ eigenvalues.real**2
+    by_row = list(zip(*clusters, strict=True))
     for answer in (
         api.post("vuong/log-likelihoods", a=a, b=b, relation="overlapping", clusters=clusters),
+        api.post("vuong/log-likelihoods", a=a, b=b, relation="overlapping", clusters=by_row),
         api.post("vuong", data=DATA, a=model("y ~ x1 + x3"), b=model("y ~ x2"), clusters=names),
     ):
         assert (answer["log_likelihood_ratio"], answer["omega2"]) == pytest.approx((d.sum(), variance / N))

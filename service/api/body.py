@@ -4,11 +4,12 @@ import asyncio
 import codecs
 import time
 from collections.abc import Callable
+from io import BytesIO
 from typing import Any, get_origin
 
+import jiter
 import numpy as np
 from pydantic import BaseModel
-from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
@@ -22,8 +23,8 @@ def _too_large(detail: str) -> HTTPException:
     return HTTPException(413, detail)
 
 
-async def read_body(request: Request, limits: Limits, arrival: float, reserve: Callable[[int], None]) -> bytearray:
-    body, size = bytearray(), int(request.headers.get("content-length", 0))
+async def read_body(request: Request, limits: Limits, arrival: float, reserve: Callable[[int], None]) -> BytesIO:
+    body, size = BytesIO(), int(request.headers.get("content-length", 0))
     while size <= limits.max_body_bytes:
         # A stalled upload gets the default time limit; a slow one, the longest.
         patience = min(limits.default_time_limit_s, arrival + limits.max_time_limit_s - time.monotonic())
@@ -36,15 +37,15 @@ async def read_body(request: Request, limits: Limits, arrival: float, reserve: C
             ) from None
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        body += message.get("body", b"")
-        size = len(body)
+        body.write(message.get("body", b""))
+        size = body.tell()
         reserve(size)
         if size <= limits.max_body_bytes and not message.get("more_body"):
             return body
     raise _too_large(f"The body is larger than the limit of {limits.max_body_bytes} bytes.")
 
 
-def _count_values(body: bytearray) -> int:
+def _count_values(body: bytes) -> int:
     """At least the number of values, counted from the punctuation before any of them is built."""
     count = 0
     for start in range(0, len(body), _CHUNK):
@@ -54,15 +55,13 @@ def _count_values(body: bytearray) -> int:
     return count
 
 
-def parse_json(body: bytearray, limits: Limits) -> Any:
-    if body.startswith(codecs.BOM_UTF8):
-        del body[: len(codecs.BOM_UTF8)]
+def parse_json(body: bytes, limits: Limits) -> Any:
     if 2 * len(body) > limits.max_body_values and _count_values(body) > limits.max_body_values:
         raise _too_large(f"The body holds more than the limit of {limits.max_body_values} values.")
     try:
-        return from_json(body)
+        return jiter.from_json(body.removeprefix(codecs.BOM_UTF8), catch_duplicate_keys=True)
     except ValueError as error:
-        raise HTTPException(400, f"The body is not JSON in UTF-8: {error}.") from None
+        raise HTTPException(400, f"The body is not JSON in UTF-8 with distinct keys: {str(error)[:200]}.") from None
 
 
 def query_fields(request: Request, schema: type[BaseModel]) -> dict[str, Any]:

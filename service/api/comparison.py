@@ -27,6 +27,12 @@ def fit_both(request: VuongRequest) -> tuple[list[Fit], Evidence]:
     return fit_pair(request.data.take_table(), a, b, request.weights, request.clusters)
 
 
+def judge_supplied(request: VuongLogLikelihoodsRequest) -> tuple[Comparison, Evidence]:
+    a, b = request.a.supplied("a"), request.b.supplied("b")
+    rows = request.rows(a.log_likelihoods.size)
+    return compare_supplied(a, b, request.relation, request.boundary, rows, request.options())
+
+
 @router.post("/fits", operation_id="fitModel", summary="Fit one model")
 def fits(request: FitRequest) -> FittedModel:
     """By maximum likelihood. Separation and non-convergence are refused with their cause."""
@@ -44,9 +50,7 @@ def vuong(request: VuongRequest) -> FittedComparison:
 )
 def vuong_from_log_likelihoods(request: VuongLogLikelihoodsRequest) -> Comparison:
     """Vuong's test from row log-likelihoods. Scores and Hessians make it robust to misspecification."""
-    a, b = request.a.supplied("a"), request.b.supplied("b")
-    rows = request.rows(a.log_likelihoods.size)
-    return compare_supplied(a, b, request.relation, request.boundary, rows, request.options())
+    return judge_supplied(request)[0]
 
 
 @router.post("/rankings", operation_id="rankModels", summary="Rank several models on a table")
@@ -63,14 +67,8 @@ def rankings_from_log_likelihoods(request: RankingsLogLikelihoodsRequest) -> Ran
     size = next((model.log_likelihoods.size for model in models if model.log_likelihoods is not None), None)
     if size is None and (request.weights is not None or request.clusters):
         raise Refusal("weights and clusters need row log-likelihoods, not totals.", "models")
-    return rank_supplied(
-        [model.name or f"model{index + 1}" for index, model in enumerate(models)],
-        [model.n_parameters for model in models],
-        [(model.log_likelihood or 0.0) if model.log_likelihoods is None else model.log_likelihoods for model in models],
-        request.n,
-        None if size is None else request.rows(size),
-        request.options(),
-    )
+    entrants = [model.entrant(f"model{index + 1}") for index, model in enumerate(models)]
+    return rank_supplied(entrants, request.n, None if size is None else request.rows(size), request.options())
 
 
 @router.post("/cox", operation_id="runCoxTest", summary="Test two linear models against each other")

@@ -8,7 +8,6 @@ from fastapi import Response
 from service.api import comparison, distributions, selection
 from service.api.route import compute_router
 from service.compute.inference.comparison import judge_fits
-from service.compute.inference.vectors import gather_evidence
 from service.schemas.comparison import VuongLogLikelihoodsRequest, VuongRequest
 from service.schemas.distributions import RiskRequest
 from service.schemas.selection import SubsetsRequest
@@ -66,6 +65,4 @@ def plot_vuong(request: VuongRequest) -> Svg:
 )
 def plot_log_likelihoods(request: VuongLogLikelihoodsRequest) -> Svg:
     """The same plot as `/v1/plots/vuong`."""
-    a, b = request.a.supplied("a"), request.b.supplied("b")
-    evidence = gather_evidence(a, b, request.rows(a.log_likelihoods.size))
-    return Svg(_figures().vuong(comparison.vuong_from_log_likelihoods(request), evidence))
+    return Svg(_figures().vuong(*comparison.judge_supplied(request)))

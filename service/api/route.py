@@ -6,6 +6,7 @@ class reads, validates, runs and encodes it, within the limits and off the event
 
 import time
 from collections.abc import Callable, Coroutine
+from io import BytesIO
 from typing import Any, get_type_hints
 
 from fastapi import APIRouter, Request, Response
@@ -37,21 +38,21 @@ class ComputeRoute(APIRoute):
             with pool.admission() as reserve:
                 body = await read_body(request, pool.settings, arrival, reserve)
                 # Plots are never quick, and cannot be interrupted.
-                small = len(body) <= SMALL_BODY_BYTES and self._encode is not None
+                small = body.tell() <= SMALL_BODY_BYTES and self._encode is not None
                 return await pool.run(
                     lambda job: self._answer(request, body, pool, job), arrival, small, request.receive
                 )
         except Exception as failure:
             return response_for(failure)
 
-    def _answer(self, request: Request, body: bytearray, pool: Pool, job: Job) -> Response:
+    def _answer(self, request: Request, body: BytesIO, pool: Pool, job: Job) -> Response:
         try:
             if request.method == "GET":
                 arguments = self._schema.model_validate(query_fields(request, self._schema), strict=False)
             else:
-                document = parse_json(body, pool.settings)
-                if len(body) > SMALL_BODY_BYTES:
-                    body.clear()
+                document = parse_json(body.getvalue(), pool.settings)
+                if body.tell() > SMALL_BODY_BYTES:
+                    body.close()
                 arguments = self._schema.model_validate(document)
                 del document
             job.set_time_limit(getattr(arguments, "time_limit_s", None))

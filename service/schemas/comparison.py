@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from service.compute.budget import BUDGET
 from service.compute.inference.cox import CoxMethod
-from service.compute.inference.rankings import RankingOptions
+from service.compute.inference.rankings import Entrant, RankingOptions
 from service.compute.inference.vectors import StatedRelation, Supplied, SuppliedRows
 from service.compute.inference.vuong import VuongOptions
 from service.schemas.common import (
@@ -87,20 +87,23 @@ class WithRowArrays(Seeded):
     weights: Numbers | None = None
     """Each row's frequency weight. The log-likelihoods and scores are per observation, not multiplied by it."""
     clusters: list[Any] | None = None
-    """Each row's cluster; for two kinds of cluster, a list of two such arrays."""
+    """Each row's cluster. For two kinds of cluster: a list of two such arrays, or a pair for each row."""
 
     def rows(self, count: int) -> SuppliedRows:
-        nested = bool(self.clusters) and isinstance((self.clusters or [])[0], list)
-        return SuppliedRows(
-            count, self.weights, (self.clusters or []) if nested or not self.clusters else [self.clusters]
-        )
+        return SuppliedRows(count, self.weights, self._cluster_arrays())
+
+    def _cluster_arrays(self) -> list[Any]:
+        cells = self.clusters or []
+        if set(map(type, cells)) != {list}:
+            return [cells] if cells else []
+        by_row = len(cells) > 2 and set(map(len, cells)) in ({1}, {2})
+        return list(zip(*cells, strict=True)) if by_row else cells
 
     @model_validator(mode="after")
     def _has_flat_clusters(self) -> Self:
-        kinds = set(map(type, self.clusters or ()))
-        arrays = (self.clusters or []) if kinds == {list} else [self.clusters or []]
+        arrays = self._cluster_arrays()
         if len(arrays) > 2 or any({list, dict} & set(map(type, labels)) for labels in arrays):
-            raise ValueError("clusters is one array of numbers or strings with a value per row, or a list of two such")
+            raise ValueError("clusters holds a number, string or pair for each row, or is a list of two flat arrays")
         return self
 
 
@@ -157,7 +160,7 @@ class RankingsRequest(RankingFields, Clustered):
 
 
 class LikelihoodSummary(Schema):
-    """A model that the caller fitted, with either its row log-likelihoods or their total."""
+    """A model that the caller fitted, with its row log-likelihoods, their total, or both."""
 
     name: Name | None = None
     """What the response calls it."""
@@ -172,9 +175,10 @@ class LikelihoodSummary(Schema):
     def _has_a_likelihood(self) -> Self:
         if self.log_likelihoods is None and self.log_likelihood is None:
             raise ValueError("Give log_likelihoods or log_likelihood")
-        if self.log_likelihoods is not None and self.log_likelihood is not None:
-            raise ValueError("Give log_likelihoods or log_likelihood, not both")
         return self
+
+    def entrant(self, default_name: str) -> Entrant:
+        return Entrant(self.name or default_name, self.n_parameters, self.log_likelihoods, self.log_likelihood)
 
 
 class RankingsLogLikelihoodsRequest(RankingFields, WithRowArrays):

@@ -38,7 +38,7 @@ def problem_responses(descriptions: dict[int, str]) -> dict[int | str, dict[str,
 
 PROBLEM_RESPONSES = problem_responses(
     {
-        400: "The body is not JSON.",
+        400: "The body is not JSON, or has a key twice in one object.",
         401: "The deployment requires an API key.",
         408: "The body did not arrive in time.",
         413: "The body is too large.",

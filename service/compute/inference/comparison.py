@@ -17,7 +17,7 @@ from service.compute.inference.relation import Kinship, check_comparable, relate
 from service.compute.inference.simulation import bootstrap_log_p
 from service.compute.inference.verdict import Comparison
 from service.compute.inference.vuong import VuongOptions, compare
-from service.compute.models.family import VALUE
+from service.compute.models.family import VALUE, Family
 from service.compute.models.fit import Fit, fit_model, whitener
 from service.compute.models.peaks import highest_peak
 from service.compute.models.report import r_squared
@@ -74,22 +74,24 @@ def _fit(model: Model) -> tuple[Fit, Contender]:
     )
 
 
-def _needs_bootstrap(large: Fit, small_has_zero_part: bool, boundary_parameters: int) -> bool:
+def _adds_inflation(large: Fit, small: Family) -> bool:
+    return large.model.family.zero_part == "inflation" and not small.zero_part
+
+
+def _needs_bootstrap(large: Fit, small: Family, boundary_parameters: int) -> bool:
     """Without inflation, the zero part's slopes mean nothing, and then no chi-square applies."""
-    inflates = large.model.family.zero_part == "inflation" and not small_has_zero_part
-    return boundary_parameters > 1 or (inflates and large.zero_basis.kept.size > 1)
+    return boundary_parameters > 1 or (_adds_inflation(large, small) and large.zero_basis.kept.size > 1)
 
 
 def _nesting(a: Fit, b: Fit, kinship: Kinship, seed: int) -> Nesting:
     if kinship.relation != "nested":
         return Nesting()
     large, small = (a, b) if a.n_parameters > b.n_parameters else (b, a)
-    inflated_only = large.model.family.zero_part == "inflation" and not small.model.family.zero_part
     bootstrap = partial(bootstrap_log_p, large, small, seed)
-    if _needs_bootstrap(large, bool(small.model.family.zero_part), kinship.boundary_parameters):
+    if _needs_bootstrap(large, small.model.family, kinship.boundary_parameters):
         return Nesting(kinship.boundary_parameters, bootstrap)
     # Extra zeros and a dispersion explain much the same, and the mixture then rejects up to 9% of true nulls.
-    confirmation = bootstrap if inflated_only and small.model.family.dispersion else None
+    confirmation = bootstrap if _adds_inflation(large, small.model.family) and small.model.family.dispersion else None
     return Nesting(kinship.boundary_parameters, confirmation=confirmation, residual_df=_residual_df(large))
 
 
@@ -118,7 +120,7 @@ def _common_submodel(fits: Sequence[Fit], evidence: Evidence, kinship: Kinship, 
     for fit, contender in zip(fits, (evidence.a, evidence.b), strict=True):
         boundary, extra = sub_families(fit.model.family)[family], fit.n_parameters - likelihood.size
         nesting = Nesting(boundary, residual_df=_residual_df(fit))
-        testable = extra > 0 and not _needs_bootstrap(fit, bool(family.zero_part), boundary)
+        testable = extra > 0 and not _needs_bootstrap(fit, family, boundary)
         tests.append(
             likelihood_ratio_test(Evidence(contender, common, evidence.rows), extra, nesting, alpha)
             if testable

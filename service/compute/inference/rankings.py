@@ -33,6 +33,16 @@ class RankingOptions:
     seed: int = 0
 
 
+@dataclass(frozen=True)
+class Entrant:
+    """A model that the caller fitted, with its row log-likelihoods, their total, or both."""
+
+    name: str
+    n_parameters: int
+    log_likelihoods: Vector | None
+    total: float | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class NamedModel(RankedModel):
     """One of the models."""
@@ -87,25 +97,32 @@ def _report(
     )
 
 
+def _total(entrant: Entrant, index: int, rows: SuppliedRows | None) -> float | None:
+    if entrant.log_likelihoods is None or rows is None:
+        return entrant.total
+    total = float(entrant.log_likelihoods[rows.used] @ rows.rows.weights)
+    rounding = 0.05 + 1e-6 * abs(total) + 1e-4 * math.sqrt(rows.rows.n)
+    if entrant.total is not None and abs(entrant.total - total) > rounding:
+        detail = f"The log_likelihood of {quote(entrant.name)} is {entrant.total:.8g}, but its rows add up to"
+        advice = "Check for a dropped constant, or for weights that are missing or already applied."
+        raise Refusal(f"{detail} {total:.8g}. {advice}", "models", index, "log_likelihood")
+    return total
+
+
 def rank_supplied(
-    names: Sequence[str],
-    n_parameters: Sequence[int],
-    values: Sequence[Vector | float],
-    n: int | None,
-    rows: SuppliedRows | None,
-    options: RankingOptions,
+    entrants: Sequence[Entrant], n: int | None, rows: SuppliedRows | None, options: RankingOptions
 ) -> Rankings:
-    """Each model has a vector of log-likelihoods or a total. `rows` goes with the first vector."""
+    """`rows` goes with the first vector."""
+    names = [entrant.name for entrant in entrants]
     _check_names(names)
     if CRITERIA[options.criterion].needs_rows or CRITERIA[options.criterion].needs != "likelihood":
         detail = f"{options.criterion} cannot be computed from log-likelihoods alone. Use aic, aicc, bic or hqic."
         raise Refusal(detail, "criterion")
-    vectors = {index: value for index, value in enumerate(values) if isinstance(value, np.ndarray)}
+    vectors = {index: one.log_likelihoods for index, one in enumerate(entrants) if one.log_likelihoods is not None}
     if rows is None:
         if n is None:
             raise Refusal("n, the number of observations, is required with totals.", "n")
         base: Summary = {"n": n, "dropped_rows": [], "warnings": []}
-        totals = np.array(values)
     else:
         base, first = rows.summary, next(iter(vectors))
         if n not in (None, base["n"]):
@@ -118,9 +135,9 @@ def rank_supplied(
                 raise Refusal(f"{detail} {vectors[first].size}. Fit every model to the same rows.", *path)
             for other in {first, shapes.setdefault((np.round(vector[:8] - vector[0], 2) + 0.0).tobytes(), index)}:
                 refuse_constant_shift(vector, vectors[other], f"{quote(names[index])} and {quote(names[other])}", *path)
-        totals = np.array([v[rows.used] @ rows.rows.weights if isinstance(v, np.ndarray) else v for v in values])
+    totals = np.array([_total(entrant, index, rows) for index, entrant in enumerate(entrants)])
     undefined = np.full(len(names), np.nan)
-    fits = Fits(-2 * totals, np.array(n_parameters, np.float64), undefined, undefined, undefined)
+    fits = Fits(-2 * totals, np.array([one.n_parameters for one in entrants], np.float64), *[undefined] * 3)
     ranking = Ranking(fits, Context(base["n"]), options.criterion)
     if rows is None or len(vectors) < len(names):
         notice = Notice("no_confidence_set", "A confidence set needs every model's row log-likelihoods.")

@@ -137,7 +137,7 @@ def _suspicions(evidence: Evidence) -> list[Notice]:
     return found
 
 
-def gather_evidence(a: Supplied, b: Supplied, rows: SuppliedRows) -> Evidence:
+def _gather_evidence(a: Supplied, b: Supplied, rows: SuppliedRows) -> Evidence:
     if a.log_likelihoods.size != b.log_likelihoods.size:
         detail = f"a has {a.log_likelihoods.size} log-likelihoods but b has {b.log_likelihoods.size}."
         raise Refusal(f"{detail} Fit both models to the same rows.", "b", "log_likelihoods")
@@ -156,8 +156,8 @@ def gather_evidence(a: Supplied, b: Supplied, rows: SuppliedRows) -> Evidence:
 
 def compare_supplied(
     a: Supplied, b: Supplied, relation: StatedRelation, boundary: bool, rows: SuppliedRows, options: VuongOptions
-) -> Comparison:
-    evidence = gather_evidence(a, b, rows)
+) -> tuple[Comparison, Evidence]:
+    evidence = _gather_evidence(a, b, rows)
     extra, warnings = evidence.extra_parameters, _suspicions(evidence)
     if extra is None and relation != "non_nested":
         detail = f"The relation '{relation}' needs n_parameters, or scores and hessian, for both models."
@@ -173,4 +173,4 @@ def compare_supplied(
             Notice("relation_unknown", "The models are treated as overlapping, the safe choice for any pair.")
         )
     known = "overlapping" if relation == "unknown" else relation
-    return compare(evidence, known, Nesting(int(boundary)), options, rows.summary | {"warnings": warnings})
+    return compare(evidence, known, Nesting(int(boundary)), options, rows.summary | {"warnings": warnings}), evidence

@@ -123,7 +123,7 @@ class DropTask:
         roots = np.sqrt(np.maximum(wanted, 0)) * (1 + self.relative_margin) + self.absolute_margin
         limits = np.full((len(self.parents) + 1, self.k.size), -np.inf)
         limits[self.band.start : self.band.stop] = np.where(wanted >= 0, roots * roots / self.unit, -np.inf)
-        return np.minimum(limits, _NO_LIMIT)
+        return limits.clip(max=_NO_LIMIT)
 
     def _start_band(self, board: Leaderboard) -> None:
         self.band = self.bands.pop()

@@ -36,7 +36,8 @@ def _column_prices(board: Leaderboard, rss: Vector, k: Vector) -> Vector:
     context = board.scorer.context
     losses = board.criterion.loss(Fits(context.deviance(rss), k, rss, rss, k), context)
     own, fewer = board.criterion.worst_fit(losses, k - np.arange(2.0)[:, None], context)
-    return np.nan_to_num(np.maximum(fewer - own, 0.0), posinf=0.0)
+    prices: Vector = np.nan_to_num(np.maximum(fewer - own, 0.0), posinf=0.0)
+    return prices
 
 
 def current_prices(board: Leaderboard) -> Prices:
