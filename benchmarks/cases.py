@@ -95,6 +95,26 @@ def leaps_cases(random):
         yield replace(case, body=case.body | {"max_terms": most}, peers=[leaps] * (rows > terms))
 
 
+def factor_cases(random):
+    """No exact peer keeps a factor's columns together."""
+    for design, rows, terms, levels in (
+        ("noise", 200, 40, [4] * 3),
+        ("chain", 500, 30, random.integers(3, 9, 10).tolist()),
+        ("noise", 1000, 5, random.integers(3, 7, 35).tolist()),
+        ("dense", 5000, 25, [50, 200, 300]),
+    ):
+        columns = regression(random, design, rows, terms)
+        for j, count in enumerate(levels):
+            codes = random.integers(count, size=rows)
+            columns[f"f{j}"] = [f"level {code}" for code in codes]
+            columns["y"] = columns["y"] + 0.2 * (j % 2) * random.normal(size=count)[codes]
+        label = f"{design}, {rows} x {terms}, {len(levels)} factors of up to {max(levels)} levels"
+        for goal in ("each size", "aic", "bic"):
+            yield replace(search_case(label, columns, goal), peers=[])
+        case = search_case(label, columns, "aic")
+        yield replace(case, name=f"{label}, top 1000", body=case.body | {"top": 1000}, peers=[])
+
+
 def _statsmodels(model, **fitting):
     def prepare(columns):
         x = sm.add_constant(np.column_stack([values for name, values in columns.items() if name[0] == "x"]))
@@ -246,4 +266,10 @@ def other_cases(random):
         yield Case(f"weighted chi-square, {weights} weights, {points} x", "/v1/weighted-chi-square", {}, body)
 
 
-GROUPS = {"search": search_cases, "leaps": leaps_cases, "fits": fit_cases, "other": other_cases}
+GROUPS = {
+    "search": search_cases,
+    "leaps": leaps_cases,
+    "factors": factor_cases,
+    "fits": fit_cases,
+    "other": other_cases,
+}

@@ -183,6 +183,14 @@ def test_more_terms_than_rows(kernels, duplicates):
         check(result, truth, criterion, top, 1)
 
 
+def under(budget, work, *arguments, **options):
+    token = BUDGET.set(budget)
+    try:
+        return work(*arguments, **options)
+    finally:
+        BUDGET.reset(token)
+
+
 class Impatient(Budget):
     """Ends the search at a given checkpoint."""
 
@@ -218,14 +226,19 @@ def test_gap_is_a_true_bound_wherever_the_search_is_cut(kernels, criterion):
     best = search(blocks | {"y": y}, blocks, criterion=criterion).models[0].criteria[criterion]
     cut = 0
     for checkpoints in range(0, 150, 2):
-        token = BUDGET.set(Impatient(checkpoints))
-        try:
-            result = search(blocks | {"y": y}, blocks, criterion=criterion)
-        finally:
-            BUDGET.reset(token)
+        result = under(Impatient(checkpoints), search, blocks | {"y": y}, blocks, criterion=criterion)
         cut += not result.exact
         assert abs(result.models[0].criteria[criterion] - best) <= result.gap + 1e-9
     assert cut > 5
+
+
+@pytest.mark.parametrize(("n", "levels", "options"), [(200, [4] * 4, {"per_size": 1}), (1500, [4, 120, 300], {})])
+def test_a_few_factors_do_not_make_an_easy_search_hard(kernels, n, levels, options):
+    columns, y = larger_problem(0, k=34, n=n)
+    random = np.random.default_rng(1)
+    columns |= {f"f{j}": [f"L{code}" for code in random.integers(count, size=n)] for j, count in enumerate(levels)}
+    budget = Impatient(1000)  # a count of slices, so that the machine's speed does not matter
+    assert under(budget, search, columns | {"y": y}, columns, criterion="bic", **options).exact
 
 
 def test_answer_does_not_depend_on_the_threads(api):

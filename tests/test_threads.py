@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from service.compute.budget import BUDGET, Budget
+from service.compute.budget import Budget
 from service.compute.criteria import CRITERIA
 from service.compute.design.space import candidate_space
 from service.compute.design.table import Table
@@ -19,15 +19,7 @@ from service.compute.selection.scorer import LinearScorer
 from service.runtime.cores import Cores
 from service.runtime.job import Job
 from service.settings import Settings
-from tests.test_search import larger_problem, search
-
-
-def under(budget, work):
-    token = BUDGET.set(budget)
-    try:
-        return work()
-    finally:
-        BUDGET.reset(token)
+from tests.test_search import larger_problem, search, under
 
 
 def test_prices_survive_a_model_joining_between_any_two_reads(kernels):
@@ -57,7 +49,7 @@ def test_a_search_on_four_threads_always_gives_the_answer_of_one(kernels, option
     for _ in range(8):
         job = Job(Settings(), Cores(4, 1), time.monotonic())
         with job:
-            assert under(job, lambda: search(blocks | {"y": y}, blocks, **options)) == alone
+            assert under(job, search, blocks | {"y": y}, blocks, **options) == alone
 
 
 def test_a_request_that_waits_for_a_core_holds_nothing_that_another_needs(kernels):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import reduce
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from operator import iadd
 from typing import Any, Literal
 
@@ -76,7 +76,7 @@ def _categorise(cells: Sequence[Any], level_of: dict[Any, Any]) -> Categories:
     ordered = sorted(set(level_of.values()), key=lambda level: (isinstance(level, str), level))
     code_of_label = {label: code for code, label in enumerate(dict.fromkeys(map(_label, ordered)))}
     code_of = {cell: code_of_label[_label(level)] for cell, level in level_of.items()}
-    return Categories(np.array([code_of.get(cell, -1) for cell in cells], np.int64), list(code_of_label))
+    return Categories(np.fromiter(map(code_of.get, cells, repeat(-1)), np.int64, len(cells)), list(code_of_label))
 
 
 def group_numbers(cells: Cells) -> Vector:
@@ -86,7 +86,7 @@ def group_numbers(cells: Cells) -> Vector:
         return numbers
     seen: dict[str, int] = {}
     number_of = {cell: seen.setdefault(_label(level), len(seen)) for cell, level in _levels(set(cells)).items()}
-    return np.array([number_of.get(cell, np.nan) for cell in cells], np.float64)
+    return np.fromiter(map(number_of.get, cells, repeat(np.nan)), np.float64, len(cells))
 
 
 class Table:

@@ -143,7 +143,7 @@ class Search:
     def _divide_linear(self, scorer: LinearScorer, branch: Branch) -> list[Task]:
         space, least_squares = branch.space, scorer.least_squares
         columns, room = int(self.widths[space.free].sum()), space.most - int(space.fixed.sum())
-        term = int(space.free.argmax())
+        term = int(np.where(space.free, self.widths, -1).argmax())  # the widest, which soonest lets a kernel take over
         too_wide = columns > min(MAX_COLUMNS, least_squares.context.n)
         if (too_wide or (room <= 5 and space.count_at_most() < _MOST_SCREENED)) and AddTask.suits(space, self.widths):
             if space.fewest <= space.fixed.sum():
