@@ -2,16 +2,19 @@
 
 import itertools
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from service.compute import criteria
 from service.compute.budget import BUDGET, Budget
 from service.compute.design.table import Table
 from service.compute.errors import OutOfTime
 from service.compute.models.least_squares import LeastSquares
 from service.compute.models.specification import ModelSpec, prepare
 from service.compute.selection import subsets
+from service.compute.selection.leverage import leverage_floor
 from service.compute.selection.subsets import SubsetOptions, rank_subsets
 from tests.conftest import Api
 from tests.reference import CRITERIA, dummies, every_subset
@@ -133,6 +136,22 @@ def test_rounding_does_not_disturb_the_count_of_aliased_columns(kernels, offset,
         assert (LeastSquares.of(model).score(np.ascontiguousarray(masks[:, order])).k == ranks + 2).all(), seed
 
 
+@pytest.mark.parametrize("criterion", ["press", "tic"])
+@pytest.mark.parametrize("kind", ["plain", "heavy_tails", "heteroskedastic", "weighted", "aliased"])
+def test_the_leverage_bound_admits_every_model_at_its_own_loss(kernels, criterion, kind):
+    random = np.random.default_rng(2)
+    x = random.standard_t(3 if kind == "heavy_tails" else 50, (8, 400)) + random.normal(size=400)
+    x[7] = x[0] - x[1] if kind == "aliased" else x[7]
+    errors = random.normal(size=400) * (np.exp(x[2] / 2) if kind == "heteroskedastic" else 1)
+    weights = random.integers(1, 5 if kind == "weighted" else 2, 400).astype(float)
+    fitter = LeastSquares(np.vstack([np.ones(400), x]), np.arange(1, 10), 0.2 * x[0] + errors, weights)
+    fits = fitter.score(np.array(list(itertools.product([False, True], repeat=8))), with_rows=True)
+    rule = criteria.CRITERIA[criterion]
+    losses, bounded = rule.loss(fits, fitter.context), replace(fitter.context, leverage_floor=leverage_floor(fitter))
+    assert (fits.rss <= rule.worst_fit(losses, fits.k, bounded)).all()
+    assert (rule.worst_fit(losses, fits.k, bounded) < rule.worst_fit(losses, fits.k, fitter.context)).mean() > 0.4
+
+
 def larger_problem(seed, k=26, n=90):
     random = np.random.default_rng(seed)
     x = random.normal(size=(n, k)) @ np.linalg.cholesky(0.7 ** abs(np.subtract.outer(range(k), range(k)))).T
@@ -234,10 +253,10 @@ def test_gap_is_a_true_bound_wherever_the_search_is_cut(kernels, criterion):
 
 @pytest.mark.parametrize(("n", "levels", "options"), [(200, [4] * 4, {"per_size": 1}), (1500, [4, 120, 300], {})])
 def test_a_few_factors_do_not_make_an_easy_search_hard(kernels, n, levels, options):
-    columns, y = larger_problem(0, k=34, n=n)
     random = np.random.default_rng(1)
+    columns, y = {f"x{j}": random.normal(size=n) for j in range(40)}, random.normal(size=n)
     columns |= {f"f{j}": [f"L{code}" for code in random.integers(count, size=n)] for j, count in enumerate(levels)}
-    budget = Impatient(1000)  # a count of slices, so that the machine's speed does not matter
+    budget = Impatient(300)  # a count of slices, so that the machine's speed does not matter
     assert under(budget, search, columns | {"y": y}, columns, criterion="bic", **options).exact
 
 

@@ -33,6 +33,13 @@ class Fits(NamedTuple):
     """tr(S'S I^-1), Takeuchi's count of parameters."""
 
 
+class LeverageFloor(NamedTuple):
+    """The constants of `selection.leverage`, for a full model whose RSS is 1."""
+
+    by_rank: Vector
+    coupling: float
+
+
 @dataclass(frozen=True)
 class Context:
     """What the models being compared have in common. All but `n` is NaN unless they are normal linear models."""
@@ -44,6 +51,7 @@ class Context:
     full_variance: float = math.nan
     cp_variance: float = math.nan
     log_jacobian: float = 0.0
+    leverage_floor: LeverageFloor | None = None
 
     @property
     def linear(self) -> bool:
@@ -61,10 +69,13 @@ class Context:
         return self.n * (1 + math.log(2 * math.pi / self.n)) - 2 * self.log_jacobian
 
 
+WorstFit = Callable[[Array, Array, Context], Array]
+
+
 @dataclass(frozen=True)
 class Criterion:
     loss: Callable[[Fits, Context], Array]
-    worst_fit: Callable[[Array, Array, Context], Array]
+    worst_fit: WorstFit
     """From a loss and k, a misfit above which no model has that loss or less: RSS if linear, else the deviance."""
     needs: Literal["likelihood", "linear_model", "full_model"] = "likelihood"
     needs_rows: bool = False
@@ -127,6 +138,24 @@ def _sawa(reference_ss: Callable[[Context], float]) -> Criterion:
     )
 
 
+def _by_leverage(worst_given: WorstFit) -> WorstFit:
+    """For a criterion that charges for the sum of e^2 h. `worst_given` takes that as a share of the RSS, not k."""
+
+    def worst_fit(loss: Array, k: Array, context: Context) -> Array:
+        ceiling = worst_given(loss, 0 * k, context)
+        if context.leverage_floor is None:
+            return ceiling
+        by_rank, coupling = context.leverage_floor
+        ranks = np.clip(k - 1, 0, by_rank.size - 1).astype(np.int64)
+        for _ in range(4):  # a ceiling on the RSS gives a floor under the share, and that a lower ceiling
+            rss = np.maximum(ceiling / context.full_rss, 1)
+            shares = np.fmax((by_rank[ranks] - 2 * coupling * np.sqrt(ranks * (rss - 1))) / rss, 0)
+            ceiling = worst_given(loss, shares, context)
+        return ceiling
+
+    return worst_fit
+
+
 def _adjustment(p: Array, context: Context) -> Array:
     return context.total_df / _positive(context.n - p)
 
@@ -153,14 +182,14 @@ CRITERIA: dict[str, Criterion] = {
     ),
     "press": Criterion(
         lambda fits, context: fits.press,
-        lambda loss, k, context: loss + 0 * k,  # PRESS is at least RSS
+        _by_leverage(lambda loss, share, context: loss / (1 + 2 * share)),  # since (1 - h)^-2 >= 1 + 2h
         needs="linear_model",
         needs_rows=True,
         deviance_scale=False,
     ),
     "tic": Criterion(
         lambda fits, context: fits.deviance + 2 * fits.trace,
-        lambda loss, k, context: _as_misfit(loss + 0 * k, context),  # the trace is at least 0
+        _by_leverage(lambda loss, share, context: _as_misfit(loss - 2 * context.n * share, context)),
         needs_rows=True,
     ),
 }

@@ -185,6 +185,12 @@ class LeastSquares:
         """An orthonormal basis of the model's span, in the coordinates of `factor`."""
         return _triangularise(*self.factor.columns, columns_of(self.starts, mask))[1]
 
+    def orthonormal_rows(self, start: int, stop: int) -> Matrix:
+        """At some data rows: the full model's basis, and last its residuals, each of length 1 over all rows."""
+        factor = self.factor
+        rows = standardised_rows(self._parts, factor.centres, factor.scales, start, stop)
+        return inverse_of_lower(factor.coordinates[factor.independent]) @ rows[factor.independent]
+
     def first_inestimable(self, columns: Matrix) -> int | None:
         """An aliased column that at these new rows is not the same sum of the others, if there is one."""
         factor = self.factor

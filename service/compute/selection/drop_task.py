@@ -137,7 +137,7 @@ class DropTask:
         if not self.tree.pending.any():
             self._start_band(board)
         limits = self._limits(board)
-        found = np.empty((max(64, len(board.standings.masks)), len(self.parents)), np.bool_)
+        found = np.empty((max(64, len(board.standings.masks), self.work // 1000), len(self.parents)), np.bool_)
         self.bounds = self.tree.unvisited()
         count = advance(*self.tree, *self.tree.scratch(), self.parents, limits, *self.prices, found, self.work)
         self.work = min(2 * self.work, _LONGEST_SLICE)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -20,6 +20,7 @@ from service.compute.ranking import CriterionValues, RankedModel, Ranking, usabl
 from service.compute.results import Coefficient, Notice, Result, defined
 from service.compute.selection.averaging import Averaged, average
 from service.compute.selection.leaderboard import Leaderboard, leaders
+from service.compute.selection.leverage import leverage_floor
 from service.compute.selection.scorer import (
     LikelihoodScorer,
     LinearScorer,
@@ -143,6 +144,8 @@ def _explore(
         # Each of these takes a pass over the rows, so they get part of the time, and the search has the rest.
         with suppress(OutOfTime), BUDGET.get().share_of_time(0.7):
             return everything, scorer.score(everything, with_rows=True), Outcome(True, 0.0), True
+    if criterion.needs_rows and isinstance(scorer, LinearScorer):
+        scorer.context = replace(scorer.context, leverage_floor=leverage_floor(scorer.least_squares))
     board = Leaderboard(scorer, criterion, space, options.top, options.per_size)
     outcome = Search(scorer, board).run(space)
     if not board.standings.masks.size:
