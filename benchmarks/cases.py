@@ -201,6 +201,9 @@ def other_cases(random):
     leaps = InR("leaps", "leaps", "summary(regsubsets(x, y, nvmax = ncol(x)))", "result$rss")
     for columns in (hald, regression(random, "dense", 1_000_000, 10)):
         yield _on_table("subsets", "subsets", columns, [leaps], _sizes, formula="y ~ .", per_size=1)
+    for rows, terms in ((300, 20), (1000, 25), (10_000, 40)):
+        columns = regression(random, "dense", rows, terms)
+        yield _on_table("subsets by PRESS", "subsets", columns, formula="y ~ .", criterion="press")
     for family in ("binomial", "poisson"):
         columns = regression(random, "dense", 2000, 20)
         columns["y"] = 1.0 * (columns["y"] > 0 if family == "binomial" else random.poisson(np.exp(0.3 * columns["y"])))

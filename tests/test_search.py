@@ -222,13 +222,15 @@ class Impatient(Budget):
             raise OutOfTime
 
     def share(self, step, at_once=False):
-        try:
-            while step():
-                pass
-        except OutOfTime:
-            self.searching = False
-            assert not step()  # a second thread, already past its checkpoint, must leave the cut task alone
-            raise
+        def guarded():
+            try:
+                return step()
+            except OutOfTime:
+                self.searching = False
+                assert not step()  # a second thread, already past its checkpoint, must leave the cut task alone
+                raise
+
+        super().share(guarded)
 
     @contextmanager
     def share_of_time(self, share):
