@@ -152,6 +152,16 @@ def test_the_leverage_bound_admits_every_model_at_its_own_loss(kernels, criterio
     assert (rule.worst_fit(losses, fits.k, bounded) < rule.worst_fit(losses, fits.k, fitter.context)).mean() > 0.4
 
 
+def test_a_search_goes_on_if_the_leverage_bound_runs_out_of_time(kernels, monkeypatch):
+    def too_slow(least_squares):
+        raise OutOfTime
+
+    columns, blocks, y = problem("plain", 0)
+    monkeypatch.setattr(subsets, "MAX_FULLY_RANKED", 0)
+    monkeypatch.setattr(subsets, "leverage_floor", too_slow)
+    check(search(columns, blocks, criterion="press", top=5), every_subset(blocks, y), "press", 5, 0)
+
+
 def larger_problem(seed, k=26, n=90):
     random = np.random.default_rng(seed)
     x = random.normal(size=(n, k)) @ np.linalg.cholesky(0.7 ** abs(np.subtract.outer(range(k), range(k)))).T

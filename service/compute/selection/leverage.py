@@ -13,13 +13,14 @@ from service.compute.models.least_squares import LeastSquares
 from service.compute.numerics.factorise import row_blocks
 
 _MOST_WORK = 2e10  # rows times columns cubed
+_MOST_COLUMNS = 120  # the tensor holds the cube of this, and its norm cannot be interrupted
 _MARGIN = 1e-3  # for rounding
 
 
 def leverage_floor(least_squares: LeastSquares) -> LeverageFloor | None:
     """None where it would be too dear, or the basis too inexact."""
     rank, weights = least_squares.rank, least_squares.weights
-    if least_squares.exact_fit or not 0 < max(weights.size, 1000) * rank**3 <= _MOST_WORK:
+    if least_squares.exact_fit or not 0 < rank <= _MOST_COLUMNS or weights.size * rank**3 > _MOST_WORK:
         return None
     gram, spread, tensor = np.zeros((rank + 1, rank + 1)), np.zeros((rank, rank)), np.zeros((rank, rank, rank))
     for start, stop in row_blocks(weights.size, max(50, 20_000_000 // rank**3)):

@@ -145,7 +145,8 @@ def _explore(
         with suppress(OutOfTime), BUDGET.get().share_of_time(0.7):
             return everything, scorer.score(everything, with_rows=True), Outcome(True, 0.0), True
     if criterion.needs_rows and isinstance(scorer, LinearScorer):
-        scorer.context = replace(scorer.context, leverage_floor=leverage_floor(scorer.least_squares))
+        with suppress(OutOfTime), BUDGET.get().share_of_time(0.3):  # it only speeds up the search
+            scorer.context = replace(scorer.context, leverage_floor=leverage_floor(scorer.least_squares))
     board = Leaderboard(scorer, criterion, space, options.top, options.per_size)
     outcome = Search(scorer, board).run(space)
     if not board.standings.masks.size:
