@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from service.compute.budget import Budget
+
 
 def _split_at_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
@@ -25,15 +27,15 @@ class Limits(BaseModel, use_attribute_docstrings=True, json_schema_serialization
     """The size of a request body."""
     max_body_values: PositiveInt = 60_000_000
     """The values in a body, where an array or object counts as five."""
-    max_design_columns: int = Field(default=2_000, ge=1, le=16_000)
+    max_design_columns: int = Field(default=Budget.max_design_columns, ge=1, le=16_000)
     """The columns of an expanded design."""
-    max_design_cells: PositiveInt = 50_000_000
+    max_design_cells: PositiveInt = Budget.max_design_cells
     """Its rows times its columns; in a ranking, also rows times models."""
-    max_models: PositiveInt = 1_000
+    max_models: PositiveInt = Budget.max_models
     """The models in a ranking."""
-    max_top: PositiveInt = 10_000
+    max_top: PositiveInt = Budget.max_top
     """`top` and `per_size`."""
-    max_points: PositiveInt = 10_000
+    max_points: PositiveInt = Budget.max_points
     """The points of a significance table, of risk curves, or of a weighted chi-square request."""
     default_time_limit_s: PositiveFloat = 30.0
     """The seconds from a request's arrival to its answer, unless it sets `time_limit_s`."""

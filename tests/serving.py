@@ -27,6 +27,14 @@ class Server:
         return httpx.Client(base_url=self.url, timeout=40, trust_env=False, **options)
 
 
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return result
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

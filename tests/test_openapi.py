@@ -2,13 +2,13 @@
 
 import json
 import re
-import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from tests.programs import run
 from tests.reference import HALD
 
 DOCUMENT = json.loads((Path(__file__).parents[1] / "openapi" / "openapi.json").read_text())
@@ -48,8 +48,7 @@ def test_schemathesis_finds_nothing(server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--checks", checks]
     options = ["--seed", "1", "--max-examples", "15", "--phases", "examples,fuzzing", "--exclude-path-regex", "plots"]
-    done = subprocess.run([*command, *options], capture_output=True, text=True, cwd=tmp_path, timeout=300)
-    assert done.returncode == 0, done.stdout[-4000:]
+    run(*command, *options, cwd=tmp_path)
 
 
 @pytest.mark.parametrize("plot", ["cp", "subsets", "vuong"])

@@ -13,19 +13,12 @@ import pytest
 
 from tests.conftest import Api
 from tests.reference import HALD
-from tests.serving import serving
+from tests.serving import eventually, serving
 
 SMALL = {"data": HALD, "formula": "y ~ ."}
 _X = np.random.default_rng(0).normal(size=(130, 111)).round(3)
 HOPELESS = {"data": {"x": _X[:, 1:].tolist(), "y": _X[:, 0].tolist()}, "per_size": 1}
 WIDE = {"columns": {f"c{j}": [j % 3, j % 5, 1, j] for j in range(300)} | {"y": [1, 2, 4, 3]}}
-
-
-def wait_for(condition, seconds=10):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def in_flight(client):
@@ -122,21 +115,21 @@ def test_a_full_pool_refuses_long_work_serves_short_work_and_notices_hang_ups():
         process, text = psutil.Process(server.process.pid), json.dumps(HOPELESS).encode()
         with open_request(server, text), open_request(server, text):
             started = sum(process.cpu_times()[:2])
-            wait_for(lambda: sum(process.cpu_times()[:2]) > started + 0.8)
+            eventually(lambda: sum(process.cpu_times()[:2]) > started + 0.8, seconds=10)
             refused = client.post("/v1/subsets", content=text)
             assert (refused.status_code, refused.headers["retry-after"]) == (503, "2")
             assert client.get("/health").status_code == 200
             medium = {"data": {"x": _X[:, 1:25].tolist(), "y": _X[:, 0].tolist()}}
             assert client.post("/v1/subsets", json=medium).json()["exact"]
             assert in_flight(client) == 2
-        wait_for(lambda: in_flight(client) == 0, seconds=5)  # far short of their 30 s
+        eventually(lambda: in_flight(client) == 0, seconds=5)  # far short of their 30 s
         assert client.post("/v1/subsets", json=HOPELESS | {"time_limit_s": 0.4}).status_code == 200
 
 
 def test_sigterm_drains():
     with serving() as server, server.client() as client, ThreadPoolExecutor() as threads:
         pending = threads.submit(client.post, "/v1/subsets", json=HOPELESS | {"time_limit_s": 1.5})
-        wait_for(lambda: in_flight(client) == 1)
+        eventually(lambda: in_flight(client) == 1, seconds=10)
         server.process.terminate()
         assert pending.result().status_code == 200
         assert server.process.wait(10) in (0, -15)
@@ -178,7 +171,7 @@ def test_keys_cors_logs_and_metrics_across_workers(api):
         with server.client(headers={"X-API-Key": "first-key"}) as client:
             assert client.get("/private").status_code == 404
             counted = 'modelpick_requests_total{route="/v1/subsets",status="422"} 20.0'
-            wait_for(lambda: counted in client.get("/metrics").text)
+            eventually(lambda: counted in client.get("/metrics").text, seconds=10)
         log = server.log.read_text()
     assert "private" not in log
     assert "-key" not in log

@@ -17,17 +17,9 @@ import pytest
 from service.schemas.problem import MEDIA_TYPE, Problem
 from service.settings import Limits
 from tests.programs import program
-from tests.serving import Server, free_port, serving
+from tests.serving import Server, eventually, free_port, serving
 
 CONFIGURATION = Path(__file__).parents[1] / "deploy" / "nginx.conf"
-
-
-def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
-    return result
 
 
 def configuration(folder, port, replica_ports):

@@ -23,8 +23,7 @@ router = compute_router("comparison")
 
 
 def fit_both(request: VuongRequest) -> tuple[list[Fit], Evidence]:
-    a, b = request.a.spec("a", "a"), request.b.spec("b", "b")
-    return fit_pair(request.data.take_table(), a, b, request.weights, request.clusters)
+    return fit_pair(request.data.take_table(), *request.specs(), request.weights, request.clusters)
 
 
 def judge_supplied(request: VuongLogLikelihoodsRequest) -> tuple[Comparison, Evidence]:
@@ -74,5 +73,4 @@ def rankings_from_log_likelihoods(request: RankingsLogLikelihoodsRequest) -> Ran
 @router.post("/cox", operation_id="runCoxTest", summary="Test two linear models against each other")
 def cox(request: CoxRequest) -> CoxTests:
     """The Cox-Pesaran, J and encompassing tests, in both directions."""
-    a, b = request.a.spec("a", "a"), request.b.spec("b", "b")
-    return cox_tests(request.data.take_table(), a, b, request.weights, request.alpha, request.method)
+    return cox_tests(request.data.take_table(), *request.specs(), request.weights, request.alpha, request.method)

@@ -9,6 +9,7 @@ from service.compute.inference.cox import CoxMethod
 from service.compute.inference.rankings import Entrant, RankingOptions
 from service.compute.inference.vectors import StatedRelation, Supplied, SuppliedRows
 from service.compute.inference.vuong import VuongOptions
+from service.compute.models.specification import ModelSpec
 from service.schemas.common import (
     ONE_OR_MORE,
     WHOLE,
@@ -65,6 +66,9 @@ class Pair(WithData):
     b: ModelDefinition
     """The second model."""
 
+    def specs(self) -> tuple[ModelSpec, ModelSpec]:
+        return self.a.spec("a", "a"), self.b.spec("b", "b")
+
 
 class VuongRequest(VuongFields, Clustered, Pair):
     """Two models for one table."""
@@ -90,20 +94,18 @@ class WithRowArrays(Seeded):
     """Each row's cluster. For two kinds of cluster: a list of two such arrays, or a pair for each row."""
 
     def rows(self, count: int) -> SuppliedRows:
-        return SuppliedRows(count, self.weights, self._cluster_arrays())
-
-    def _cluster_arrays(self) -> list[Any]:
-        cells = self.clusters or []
-        if set(map(type, cells)) != {list}:
-            return [cells] if cells else []
-        by_row = len(cells) > 2 and set(map(len, cells)) in ({1}, {2})
-        return list(zip(*cells, strict=True)) if by_row else cells
+        return SuppliedRows(count, self.weights, self.clusters or [])
 
     @model_validator(mode="after")
-    def _has_flat_clusters(self) -> Self:
-        arrays = self._cluster_arrays()
+    def _as_one_array_per_kind_of_cluster(self) -> Self:
+        arrays = self.clusters or []
+        if arrays and set(map(type, arrays)) != {list}:
+            arrays = [arrays]
+        elif len(arrays) > 2 and set(map(len, arrays)) in ({1}, {2}):
+            arrays = list(zip(*arrays, strict=True))
         if len(arrays) > 2 or any({list, dict} & set(map(type, labels)) for labels in arrays):
             raise ValueError("clusters holds a number, string or pair for each row, or is a list of two flat arrays")
+        self.clusters = arrays
         return self
 
 

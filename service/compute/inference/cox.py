@@ -75,10 +75,10 @@ def cox_tests(
     table: Table, a: ModelSpec, b: ModelSpec, weights: str | None, alpha: float, method: CoxMethod
 ) -> CoxTests:
     plans, sample = plan_models(table, [a, b], weights)
-    first, second = models = realise_all(plans, sample)
+    first, second = realise_all(plans, sample)
     with about("", *b.path):
         check_comparable(first, second)
-    if not (first.linear and second.linear and first.family is second.family and first.logged == second.logged):
+    if not first.linear_on_the_scale_of(second):
         raise Refusal("Cox's test here is for two normal linear models on one scale. Use /v1/vuong.", "b")
     if not np.array_equal(first.offset, second.offset):
         raise Refusal("Cox's test needs the same offset in both models. Use /v1/vuong.", "b", "offset")
@@ -101,7 +101,7 @@ def cox_tests(
     a_stands = any(test.null_a.p_value >= alpha for test in deciding)
     b_stands = any(test.null_b.p_value >= alpha for test in deciding)
     return CoxTests(
-        **models[0].sample.summary(),
+        **sample.summary(),
         verdict=("both" if b_stands else "a") if a_stands else "b" if b_stands else "neither",
         method=method,
         alpha=alpha,

@@ -151,11 +151,10 @@ class _Union:
     def __init__(self, first: Model) -> None:
         self.first, self.applies, self.intercept, self.too_large = first, True, False, False
         self.columns: dict[tuple[str, float], Vector] = {}
+        self.add(first)
 
     def add(self, model: Model) -> None:
-        first = self.first
-        same_response = model.family is first.family and model.logged == first.logged
-        self.applies &= model.linear and same_response and np.array_equal(model.offset, first.offset)
+        self.applies &= model.linear_on_the_scale_of(self.first) and np.array_equal(model.offset, self.first.offset)
         if self.applies:
             design, budget = model.design, BUDGET.get()
             self.intercept |= design.formula.intercept
@@ -185,7 +184,7 @@ def rank_fitted(
     if len(plans) * sample.rows > (limit := BUDGET.get().max_design_cells):
         raise Refusal(f"{len(plans)} models of {sample.rows} rows pass the limit of {limit} cells.", "models")
     rows, union = rows_of(sample, clusters), _Union(realise_all(plans[:1], sample)[0])
-    for plan in plans:  # cheap checks first; each design is then built again, so that only a few are held at once
+    for plan in plans[1:]:  # cheap checks first; each design is then built again, so that only a few are held at once
         model = realise_all([plan], sample)[0]
         with about("", *plan.spec.path):
             check_comparable(union.first, model)

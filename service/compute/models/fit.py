@@ -167,15 +167,16 @@ class Fit:
         notices = aliasing_notices(model.design, np.delete(self.columns, self.basis.kept))
         if zero := model.zero_design:
             notices += aliasing_notices(zero, np.delete(np.arange(len(zero.names)), self.zero_basis.kept))
-        found = [(notice.code, notice.detail) for notice in notices]
         if reached is not model.family:
-            found.append(("boundary", f"The maximum is on the boundary, where the model is {reached.name}."))
+            notices.append(Notice("boundary", f"The maximum is on the boundary, where the model is {reached.name}."))
         if self.peak.drift is not None:
             what = (
                 "alpha is infinite" if self._drifts(DISPERSION) else "some rows' chance of a structural zero is 0 or 1"
             )
-            found.append(("boundary", f"The maximum is on the boundary: {what}. The estimates involved mean little."))
-        return [Notice(code, f"{model.spec.subject}: {text}" if model.spec.path else text) for code, text in found]
+            detail = f"The maximum is on the boundary: {what}. The estimates involved mean little."
+            notices.append(Notice("boundary", detail))
+        prefix = f"{model.spec.subject}: " if model.spec.path else ""
+        return [Notice(notice.code, prefix + notice.detail) for notice in notices]
 
 
 def _involved(basis: Basis, direction: Vector) -> Indices:

@@ -71,6 +71,9 @@ class Model:
         """Whether this is a normal linear model, of the response or of its logarithm."""
         return self.family.least_squares and (self.family.extra is None or bool(self.extra.all()))
 
+    def linear_on_the_scale_of(self, other: "Model") -> bool:
+        return self.linear and other.linear and self.family is other.family and self.logged == other.logged
+
     @property
     def linear_response(self) -> Vector:
         return self.family.guess(self.y, self.extra)

@@ -11,7 +11,7 @@ from service.compute.models.least_squares import LeastSquares, columns_of, inver
 from service.compute.numerics.orthogonal import dot, extend_basis, subtract
 from service.compute.selection.drop_tree import Tree, advance
 from service.compute.selection.leaderboard import Leaderboard
-from service.compute.selection.prices import current_prices
+from service.compute.selection.prices import current_prices, price_bands
 from service.compute.selection.relaxation import ceilings
 
 MAX_COLUMNS = 400  # the tree's memory grows with the cube of this
@@ -107,7 +107,7 @@ class DropTask:
         size = int(space.fixed.sum())
         counts = range(max(space.fewest - size, 0), min(space.most - size, widths.size) + 1)
         return cls(
-            bands=current_prices(board).bands(size, counts, widths),
+            bands=price_bands(board, size, counts, widths),
             tree=Tree.plant(widths, rss, effects @ inverse, covariance, ceilings(covariance)),
             space=space,
             parents=np.ascontiguousarray(parents[:, (parents >= 0).any(axis=0)]),

@@ -18,18 +18,6 @@ class Prices(NamedTuple):
     column: Vector
     """Of each further column."""
 
-    def bands(self, fixed: int, counts: range, widths: Indices) -> list[range]:
-        """Runs of counts of free terms over which the prices are similar, since a bound is tuned to one pair."""
-        if len(counts) < 24:
-            return [counts] if counts else []
-        edges, extra_columns = [counts.start], max(widths.mean() - 1, 0)
-        for count in counts[:-12]:  # the largest models are easy at any price
-            size = fixed + count
-            usual = abs(self.term[size]) + extra_columns * self.column[size]
-            if self.term[fixed + edges[-1]] - self.term[size] > 0.25 * usual:
-                edges.append(count)
-        return list(map(range, edges, [*edges[1:], counts.stop]))
-
 
 def _column_prices(board: Leaderboard, rss: Vector, k: Vector) -> Vector:
     """What the criterion charges for one more column, near each of some models."""
@@ -55,3 +43,16 @@ def current_prices(board: Leaderboard) -> Prices:
             return Prices(term, np.interp(wanted, known, column))
     everywhere = np.full(rss.size, _column_prices(board, held.fits.rss[:1], held.fits.k[:1]).sum())
     return Prices(everywhere, everywhere)
+
+
+def price_bands(board: Leaderboard, fixed: int, counts: range, widths: Indices) -> list[range]:
+    """Runs of counts of free terms over which the prices are similar, since a bound is tuned to one pair."""
+    if not board.per_size or len(counts) < 24:
+        return [counts] if counts else []
+    term, column = current_prices(board)
+    edges, extra_columns = [counts.start], max(widths.mean() - 1, 0)
+    for count in counts[:-12]:  # the largest models are easy at any price
+        size = fixed + count
+        if term[fixed + edges[-1]] - term[size] > 0.25 * (abs(term[size]) + extra_columns * column[size]):
+            edges.append(count)
+    return list(map(range, edges, [*edges[1:], counts.stop]))

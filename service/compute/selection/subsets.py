@@ -149,8 +149,6 @@ def _explore(
             scorer.context = replace(scorer.context, leverage_floor=leverage_floor(scorer.least_squares))
     board = Leaderboard(scorer, criterion, space, options.top, options.per_size)
     outcome = Search(scorer, board).run(space)
-    if not board.standings.masks.size:
-        raise Refusal(f"{options.criterion} is undefined for every candidate; there may be too few rows.", "criterion")
     return board.standings.masks, board.standings.fits, outcome, False
 
 
