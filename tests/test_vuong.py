@@ -5,6 +5,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
+from service.compute.design.table import group_numbers
 from tests.reference import close_to, numbers
 
 RANDOM = np.random.default_rng(7)
@@ -78,6 +79,11 @@ def test_statistics_follow_their_definitions_at_both_endpoints(api, names):
             assert answer["eigenvalues"] == pytest.approx(eigenvalues.real, abs=1e-7)
             assert answer["variance_test"]["p_value"] == pytest.approx((simulated > variance).mean(), abs=0.004)
         assert answer["method"] == "nondegenerate"
+
+
+def test_text_clusters_are_numbered_alike_in_every_process():
+    labels = [f"firm {code}" for code in np.random.default_rng(0).permutation(50)]
+    assert group_numbers(labels * 2).tolist() == list(range(50)) * 2  # the order of summing sets the last digits
 
 
 def test_shis_constant_holds_the_level_it_was_chosen_for(api):

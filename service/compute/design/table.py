@@ -85,7 +85,8 @@ def group_numbers(cells: Cells) -> Vector:
     if numbers is not None and not (np.abs(numbers) >= 2**53).any():
         return numbers
     seen: dict[str, int] = {}
-    number_of = {cell: seen.setdefault(_label(level), len(seen)) for cell, level in _levels(set(cells)).items()}
+    levels = _levels(dict.fromkeys(cells))  # not a set, whose order differs between processes
+    number_of = {cell: seen.setdefault(_label(level), len(seen)) for cell, level in levels.items()}
     return np.fromiter(map(number_of.get, cells, repeat(np.nan)), np.float64, len(cells))
 
 
