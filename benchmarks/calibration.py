@@ -11,12 +11,13 @@ from functools import partial
 import numpy as np
 
 from benchmarks.scenarios import SCENARIOS
-from service.app import warm_up
-from service.compute.design.table import Table
-from service.compute.errors import Refusal
-from service.compute.inference.comparison import fit_pair, judge_fits
-from service.compute.inference.vuong import VuongOptions
-from service.compute.models.specification import ModelSpec
+from modelpick.comparison.pair import fit_pair, judge_fits
+from modelpick.comparison.vuong import VuongOptions
+from modelpick.data.source import Source
+from modelpick.data.table import Table
+from modelpick.errors import Refusal
+from modelpick.fitting.specification import ModelSpec
+from modelpick.server.app import warm_up
 
 BOUND = 0.065
 
@@ -26,7 +27,7 @@ def verdicts(scenario, random, strength):
     table = Table.of_columns(scenario.draw(random, strength))
     a, b = ModelSpec(**scenario.a, name="a"), ModelSpec(**scenario.b, name="b")
     try:
-        fits, evidence = fit_pair(table, a, b, None, scenario.clusters)
+        fits, evidence = fit_pair(Source(table, clusters=scenario.clusters), a, b)
     except Refusal:
         return None
     if not scenario.derivatives:

@@ -16,9 +16,9 @@ from sklearn.datasets import load_diabetes
 from benchmarks.cases import DESIGNS, encode, fit_cases, named, regression, search_case, vector_case
 from benchmarks.client import send
 from benchmarks.peers import InR, best_of
-from service.compute.numerics.weighted_chi_square import log_tails
-from service.schemas.examples import HALD
-from tests.serving import free_port, serving, wait_until_ready
+from modelpick.numerics.weighted_chi_square import log_tails
+from modelpick.server.schemas.examples import HALD
+from tests.support.serving import free_port, serving, wait_until_ready
 
 _PLUMBER = """
 library(plumber); library(leaps)

@@ -9,7 +9,7 @@ import orjson
 import statsmodels.api as sm
 
 from benchmarks.peers import InPython, InR
-from service.schemas.examples import HALD
+from modelpick.server.schemas.examples import HALD
 
 DESIGNS = ("noise", "chain", "equicorrelated", "dense")
 

@@ -12,7 +12,7 @@ from benchmarks.capacity import MEASUREMENTS
 from benchmarks.cases import GROUPS, encode
 from benchmarks.client import send
 from benchmarks.peers import best_of
-from tests.serving import serving
+from tests.support.serving import serving
 
 
 def shown(seconds):

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.programs import run
+from tests.support.programs import run
 
-RUNNER = Path(__file__).resolve().parents[2] / "shared" / "acceptance" / "run.py"
+ACCEPTANCE = Path(__file__).resolve().parents[2] / "shared" / "acceptance"
+PLANNED = []
 
 
-@pytest.mark.skipif(not RUNNER.exists(), reason="the acceptance suites are not here")
-def test_every_suite_passes(server):
-    run(sys.executable, RUNNER, server.url)
+@pytest.mark.skipif(not ACCEPTANCE.exists(), reason="the acceptance suites are not here")
+@pytest.mark.parametrize("suite", [*sorted(path.stem for path in ACCEPTANCE.glob("cases/*.jsonl")), *PLANNED])
+def test_suite_passes(server, suite):
+    run(sys.executable, ACCEPTANCE / "run.py", server.url, suite)

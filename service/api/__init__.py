@@ -1,1 +1,0 @@
-"""HTTP: routes, body parsing and problem responses."""

@@ -1,1 +1,0 @@
-"""Least squares, the families, and the one Newton fitter that serves them."""

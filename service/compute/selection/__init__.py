@@ -1,1 +1,0 @@
-"""Choosing terms: exact search, stepwise search, orders and averaging."""

@@ -1,0 +1,1 @@
+"""Comparing whole models: Vuong, Cox and confidence sets."""

@@ -1,0 +1,109 @@
+"""Tests of one linear model against a non-nested rival (section 9 of the criteria paper)."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from modelpick.arrays import Matrix, Vector
+from modelpick.comparison.relation import check_comparable
+from modelpick.data.source import Source
+from modelpick.errors import Refusal, about
+from modelpick.fitting.least_squares import LeastSquares
+from modelpick.fitting.specification import ModelSpec, plan_models, realise_all
+from modelpick.numerics.tails import log_f_tail, log_two_sided_tail
+from modelpick.results import Result, Test
+
+CoxMethod = Literal["confirmed", "cox", "j", "encompassing"]
+
+
+@dataclass(frozen=True)
+class BothWays:
+    """One test, with each model in turn as the null hypothesis."""
+
+    null_a: Test
+    """A small p-value rejects `a` in the direction of `b`."""
+    null_b: Test
+    """A small p-value rejects `b` in the direction of `a`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoxTests(Result):
+    """Whether each model can account for the other's fit."""
+
+    verdict: Literal["a", "b", "both", "neither"]
+    """The models that are not rejected at `alpha`."""
+    method: CoxMethod
+    """The test that decided; `confirmed` rejects a model only if both the Cox and the encompassing test do."""
+    alpha: float
+    """The level at which it decided."""
+    cox: BothWays
+    """The Cox-Pesaran z. Negative values point towards the rival."""
+    j: BothWays
+    """Davidson and MacKinnon's t for the rival's fitted values."""
+    encompassing: BothWays
+    """The F test against the model with the terms of both."""
+
+
+def _against(null: Matrix, rival: Matrix, y: Vector, n: float, full_rank: int, full_rss: float) -> list[Test]:
+    """The three tests, from orthonormal bases of the two models in a common set of coordinates."""
+
+    def residual(basis: Matrix, vector: Vector) -> Vector:
+        outside: Vector = vector - (basis @ vector) @ basis
+        return outside
+
+    errors, rival_errors = residual(null, y), residual(rival, y)
+    rss, missed = float(errors @ errors), residual(rival, y - errors)
+    expected, leftover = rss + float(missed @ missed), residual(null, missed)
+    extra = residual(null, y - rival_errors)
+    if min(float(leftover @ leftover), float(extra @ extra)) < 1e-24 * rss:
+        raise Refusal("One model's fitted values lie in the other's span, or are orthogonal to it: no Cox test exists.")
+    z = n / 2 * math.log(rival_errors @ rival_errors / expected) * expected / math.sqrt(n * rss * (leftover @ leftover))
+    direction, df = extra / math.sqrt(extra @ extra), n - len(null) - 1
+    t = float(direction @ errors / np.linalg.norm(residual(direction[None], errors))) * math.sqrt(df)
+    q = full_rank - len(null)
+    f = max(rss / full_rss - 1, 0.0) * (n - full_rank) / q
+    return [
+        Test.of(z, log_two_sided_tail(z)),
+        Test.of(t, log_two_sided_tail(t, df)),
+        Test.of(f, log_f_tail(f, q, n - full_rank)),
+    ]
+
+
+def cox_tests(source: Source, a: ModelSpec, b: ModelSpec, alpha: float, method: CoxMethod) -> CoxTests:
+    plans, sample = plan_models(source, [a, b])
+    first, second = realise_all(plans, sample)
+    with about("", *b.path):
+        check_comparable(first, second)
+    if not first.linear_on_the_scale_of(second):
+        raise Refusal("Cox's test here is for two normal linear models on one scale. Use /v1/vuong.", "b")
+    if not np.array_equal(first.offset, second.offset):
+        raise Refusal("Cox's test needs the same offset in both models. Use /v1/vuong.", "b", "offset")
+    # Centring is exact only if both models hold the intercept.
+    shared = int(first.design.formula.intercept and second.design.formula.intercept)
+    columns = np.vstack([first.design.columns, second.design.columns[shared:]])
+    starts = np.array([shared, len(first.design.columns), len(columns)])
+    union = LeastSquares(columns, starts, first.linear_response - first.offset, sample.weights)
+    basis_a, basis_b = (union.basis(np.array([own, not own])) for own in (True, False))
+    if max(len(basis_a), len(basis_b)) == union.rank:
+        detail = "One model is nested in the other, so Cox's test does not apply. Use /v1/pretest or /v1/vuong."
+        raise Refusal(detail, "b", "formula")
+    if union.exact_fit:
+        raise Refusal("The two models' terms together give a perfect fit, so there is no error to test against.", "b")
+    y = union.factor.coordinates[-1]
+    common = (y, sample.n, union.rank, float(y[-1]) ** 2)
+    cox, j, encompassing = map(BothWays, _against(basis_a, basis_b, *common), _against(basis_b, basis_a, *common))
+    # Cox's z rejects too often in small samples, so by default the exact F test has to agree.
+    deciding = {"confirmed": [cox, encompassing], "cox": [cox], "j": [j], "encompassing": [encompassing]}[method]
+    a_stands = any(test.null_a.p_value >= alpha for test in deciding)
+    b_stands = any(test.null_b.p_value >= alpha for test in deciding)
+    return CoxTests(
+        **sample.summary(),
+        verdict=("both" if b_stands else "a") if a_stands else "b" if b_stands else "neither",
+        method=method,
+        alpha=alpha,
+        cox=cox,
+        j=j,
+        encompassing=encompassing,
+    )

@@ -1,0 +1,50 @@
+"""Responses drawn from a fitted model, and the parametric bootstrap for pairs on a boundary."""
+
+import math
+
+import numpy as np
+
+from modelpick.arrays import Indices
+from modelpick.families.family import EXTRA, MEAN
+from modelpick.fitting.fit import Fit
+from modelpick.fitting.peaks import highest_peak
+
+_BOOTSTRAP_ROWS = 1000  # the null distribution has settled by then, so a larger table is thinned
+_ENOUGH_EXCEEDANCES = 15
+_LEAST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 19, 199, 1999
+
+
+def representative_rows(fit: Fit, count: int, tie_break: Fit | None = None) -> Indices:
+    """`count` evenly spaced observations, by fitted mean, so that neither row order nor weighting changes them."""
+    key = fit.predictors[MEAN] + 1e-3 * fit.peak.likelihood.observed[EXTRA]
+    for basis in ((tie_break or fit).basis.vectors, (tie_break or fit).zero_basis.vectors):
+        key = key + 1e-3 * np.einsum("ij,ij->j", basis, basis) / max(len(basis), 1)
+    order = np.argsort(key)
+    ends = np.cumsum(fit.model.sample.weights[order])
+    rows: Indices = order[np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))]
+    return rows
+
+
+def bootstrap_log_p(large: Fit, small: Fit, seed: int, statistic: float, alpha: float) -> float:
+    """Refit both models to draws from the smaller, until the p-value is clear (Besag and Clifford's stopping rule)."""
+    count = min(small.model.sample.n, max(_BOOTSTRAP_ROWS, 30 * large.n_parameters))
+    rows, ones = representative_rows(small, count, large), np.ones(count)
+    null, predictors = small.peak.likelihood, small.predictors[:, rows]
+    models = [fit.likelihood.at_rows(rows, ones) for fit in (large, small)]
+    random = np.random.default_rng(seed)
+    draws: list[float] = []
+    exceedances, log_p = 0, 0.0
+    for _ in range(int(min(max(_USUAL_DRAWS, 10 / alpha), _MOST_DRAWS))):
+        y = null.family.draw(random, predictors, null.observed[EXTRA, rows])
+        larger, smaller = (highest_peak(model.with_response(y)).value for model in models)
+        draws.append(2 * (larger - smaller) if larger > smaller else 0.0)
+        exceedances += draws[-1] >= statistic - 1e-6
+        if exceedances == _ENOUGH_EXCEEDANCES:
+            return math.log(exceedances / len(draws))
+        log_p = math.log((exceedances + 1) / (len(draws) + 1))
+        if not exceedances and len(draws) >= _LEAST_DRAWS:
+            # Beyond every draw, follow an exponential tail that is heavier than a chi-square's.
+            log_p -= (statistic - max(draws)) / max(3.0, float(np.std(draws)))
+            if log_p < math.log(alpha / 100):
+                break
+    return log_p

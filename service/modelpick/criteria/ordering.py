@@ -1,0 +1,188 @@
+"""Models in order under every criterion, with ties broken towards fewer parameters."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modelpick.arrays import IndexRows, Indices, Matrix, Vector, kernel
+from modelpick.criteria.definitions import CRITERIA, TIE_WIDTH, Array, Context, Criterion, Fits
+from modelpick.errors import Refusal
+from modelpick.numerics.orthogonal import dot
+
+NAMES = list(CRITERIA)
+_COMPLEMENTS = np.array([criterion.complement for criterion in CRITERIA.values()])
+_DEVIANCE_SCALE = np.array([criterion.deviance_scale for criterion in CRITERIA.values()])
+
+CriterionValues = dict[str, float | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankedModel:
+    rank: int | None
+    """The place among all candidates under the requested criterion, from 1; null if undefined or not known."""
+    n_parameters: int
+    """All estimated parameters, the dispersion included."""
+    log_likelihood: float
+    """The maximised log-likelihood of the original response, with all constants."""
+    rss: float | None
+    """The residual sum of squares of a normal linear model."""
+    r2: float | None
+    """The share of variation that a normal linear model explains."""
+    criteria: CriterionValues
+    """Each criterion's value; null where it does not apply or is undefined."""
+    ranks: dict[str, int | None] | None
+    """The place among all candidates under each criterion; null when not all were scored."""
+    delta: float | None
+    """How much worse than the best model this is, under the requested criterion."""
+    weight: float | None
+    """The Akaike weight exp(-delta/2), normalised; null for criteria that are not on the scale of -2 log L."""
+
+
+def usable_criterion(name: str, context: Context) -> Criterion:
+    criterion = CRITERIA[name]
+    if criterion.needs != "likelihood" and not context.linear:
+        raise Refusal(f"{name} applies only to normal linear models of one response. Use aic or bic.", "criterion")
+    if criterion.needs == "full_model" and math.isnan(context.cp_variance if name == "cp" else context.full_rss):
+        detail = f"{name} needs the error variance of the model with every term, which fits the data exactly here."
+        raise Refusal(f"{detail} Use another criterion.", "criterion")
+    return criterion
+
+
+@kernel
+def best_first(losses: Vector, tie_breaks: Vector, floor: float) -> Indices:
+    """The models whose loss is defined, in order. Losses that differ only by rounding go by `tie_breaks`."""
+    order = np.argsort(losses)[: np.count_nonzero(losses == losses)]
+    start = 0
+    for stop in range(1, order.size + 1):
+        last = losses[order[stop - 1]]
+        if stop == order.size or losses[order[stop]] - last > TIE_WIDTH * (abs(last) + floor):
+            if stop - start > 1:
+                tied = order[start:stop]
+                tied[:] = tied[np.argsort(tie_breaks[tied])]
+            start = stop
+    return order
+
+
+@kernel
+def _rank_under_each(losses: Matrix, tie_breaks: Vector, floors: Vector) -> tuple[IndexRows, Matrix]:
+    """Ranks from 1 (0 where undefined), and Spearman's correlations over the models that both criteria rank."""
+    criteria, models = losses.shape
+    ranks, orders = np.zeros((criteria, models), np.int64), np.full((criteria, models + 1), -1)
+    for a in range(criteria):
+        for place, model in enumerate(best_first(losses[a], tie_breaks, floors[a])):
+            ranks[a, model], orders[a, place] = place + 1, model
+    correlations, gaps = np.full((criteria, criteria), np.nan), np.zeros(models)
+    for a in range(criteria):
+        for b in range(a + 1):
+            gaps[:] = 0.0
+            for own, other, sign in ((a, b, 1.0), (b, a, -1.0)):
+                shared = 0.0
+                for model in orders[own]:
+                    if model < 0:
+                        break
+                    if ranks[other, model]:
+                        shared += 1.0
+                        gaps[model] += sign * shared
+            correlations[a, b] = correlations[b, a] = 1.0 - 6.0 * dot(gaps, gaps) / (shared**3 - shared)
+    return ranks, correlations
+
+
+def _with_nulls(table: Array, known: Array) -> list[list[Any]]:
+    rows: list[list[Any]] = table.tolist()
+    if np.count_nonzero(known) < known.size:
+        for row, column in np.argwhere(~known).tolist():
+            rows[row][column] = None
+    return rows
+
+
+def _by_name(table: Array, known: Array) -> list[dict[str, Any]]:
+    """Each row of a table that has one column per criterion."""
+    return [dict(zip(NAMES, row, strict=False)) for row in _with_nulls(table, known)]
+
+
+def all_losses(fits: Fits, context: Context) -> Matrix:
+    """One row per criterion."""
+    losses = np.array([criterion.loss(fits, context) for criterion in CRITERIA.values()])
+    losses[np.isinf(losses)] = np.nan
+    return losses
+
+
+def criterion_values(losses: Matrix) -> list[CriterionValues]:
+    """One entry per model."""
+    return _by_name(np.where(_COMPLEMENTS, 1 - losses.T, losses.T), np.isfinite(losses.T))
+
+
+class Ranking:
+    """Scores a list of models. `complete` says that they are all the candidates, so that their ranks are true ranks."""
+
+    def __init__(
+        self, fits: Fits, context: Context, criterion: str, complete: bool = True, sizes: Indices | int = 0
+    ) -> None:
+        self.fits, self.context, self.complete = fits, context, complete
+        self.criterion, self._row = usable_criterion(criterion, context), NAMES.index(criterion)
+        self._name, self.losses = criterion, all_losses(fits, context)
+        self.ranks, self._correlations = _rank_under_each(
+            self.losses, tie_breaks(fits.k, sizes), _DEVIANCE_SCALE * float(context.n)
+        )
+        own = self.ranks[self._row]
+        self.order: Indices = own.argsort()[own.size - np.count_nonzero(own) :]
+        if not self.order.size:
+            raise Refusal(f"{criterion} is undefined for every candidate; there may be too few rows.", "criterion")
+        self.deltas: Vector = np.maximum(self.losses[self._row] - self.losses[self._row, self.order[0]], 0.0)
+
+    def refine(self, models: Indices, fits: Fits) -> None:
+        """Fill in criteria that were too dear to compute for all. Their ranks stay unknown."""
+        known = self.losses[:, models]
+        self.losses[:, models] = np.where(np.isnan(known), all_losses(fits, self.context), known)
+
+    def weights(self, over: Indices) -> Vector:
+        """Akaike weights that add up to 1 over the given models, and are NaN elsewhere."""
+        weights = np.full(self.deltas.size, np.nan)
+        if self.criterion.deviance_scale:
+            likelihoods = np.exp(-0.5 * self.deltas[over])
+            weights[over] = likelihoods / likelihoods.sum()
+        return weights
+
+    def winners(self) -> dict[str, int | None]:
+        firsts = self.ranks == 1
+        found = zip(NAMES, firsts.argmax(axis=1).tolist(), firsts.any(axis=1).tolist(), strict=True)
+        return {name: index if exists else None for name, index, exists in found}
+
+    def correlations(self) -> dict[str, CriterionValues]:
+        return dict(zip(NAMES, _by_name(self._correlations, np.isfinite(self._correlations)), strict=True))
+
+    def describe(self, models: Indices, weights: Vector, known_places: float = math.inf) -> list[dict[str, Any]]:
+        """The fields of RankedModel for each of the given models."""
+        fits = self.fits
+        numbers = np.array(
+            [fits.k, -0.5 * fits.deviance, fits.rss, 1 - fits.rss / self.context.total_ss, self.deltas, weights]
+        )
+        numbers = numbers.T[models]
+        places = self.ranks.T[models]
+        described = zip(
+            _with_nulls(numbers, np.isfinite(numbers)),
+            criterion_values(self.losses[:, models]),
+            _by_name(places, places > 0),
+            strict=True,
+        )
+        return [
+            {
+                "rank": ranks[self._name] if (ranks[self._name] or 0) <= known_places else None,
+                "n_parameters": int(k),
+                "log_likelihood": log_likelihood,
+                "rss": rss,
+                "r2": r2,
+                "criteria": values,
+                "ranks": ranks if self.complete else None,
+                "delta": delta,
+                "weight": weight,
+            }
+            for (k, log_likelihood, rss, r2, delta, weight), values, ranks in described
+        ]
+
+
+def tie_breaks(k: Vector, sizes: Indices | int) -> Vector:
+    """Fewer parameters, then fewer terms, then the order given."""
+    return (k * 2**14 + sizes) * 2**24 + np.arange(k.size)

@@ -1,0 +1,1 @@
+"""A caller's table, and the rows of it that models use."""

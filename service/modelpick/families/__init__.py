@@ -1,0 +1,1 @@
+"""The distributions of a response, and the wrappers that modify them."""

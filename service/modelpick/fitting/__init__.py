@@ -1,0 +1,1 @@
+"""Least squares, and the one Newton fitter that serves every family."""

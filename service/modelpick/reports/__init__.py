@@ -1,0 +1,1 @@
+"""A fitted model as callers see it."""

@@ -1,0 +1,1 @@
+"""Choosing terms: exact search, stepwise search, orders, the pre-test and averaging."""

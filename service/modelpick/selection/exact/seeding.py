@@ -1,0 +1,71 @@
+"""Good models to start an exact search from. They only speed it up, unless it runs out of time."""
+
+import numpy as np
+
+from modelpick.arrays import Indices, Mask, Masks, Vector
+from modelpick.criteria.definitions import Fits
+from modelpick.selection.exact.leaderboard import Leaderboard
+from modelpick.selection.space import Space
+from modelpick.selection.walker import switched, walker_for
+
+_MANY = 20  # models to return; single switches seldom supply more good ones
+_PATIENCE = 3  # forward steps without a better model
+
+
+def _losses(board: Leaderboard, fits: Fits) -> Vector:
+    """In AIC's order where the criterion would take a pass over the rows."""
+    if board.criterion.needs_rows:
+        return np.fmin(fits.deviance + 2 * fits.k, np.inf)
+    return np.fmin(board.criterion.loss(fits, board.scorer.context), np.inf)
+
+
+def _cheapest_switches(leader: Mask, terms: Indices, costs: Vector, count: int) -> Masks:
+    """The best `count` models, if each term's cost of being switched did not depend on the others."""
+    masks, totals = leader[None], np.zeros(1)
+    for term, cost in sorted(zip(terms.tolist(), costs.tolist(), strict=True), key=lambda pair: pair[1]):
+        if totals.size == count and cost >= totals[-1]:
+            break
+        others = masks.copy()
+        others[:, term] ^= True
+        totals = np.append(totals, totals + cost)
+        best = np.argsort(totals, kind="stable")[:count]
+        masks, totals = np.concatenate([masks, others])[best], totals[best]
+    return masks
+
+
+def seed(board: Leaderboard, space: Space) -> None:
+    """Forward selection, and then single additions and removals while they help."""
+    walker = walker_for(board.scorer, space.fixed)
+    size, best, stalled, path = int(space.fixed.sum()), np.inf, 0, []
+    while size < space.most and (stalled < _PATIENCE or size < space.fewest or board.per_size):
+        terms = space.entrants(walker.mask).nonzero()[0]
+        fits = walker.neighbours(terms)
+        losses = _losses(board, fits)
+        choice = losses.argmin()
+        if losses[choice] == np.inf:
+            break
+        best, stalled = (losses[choice], 0) if losses[choice] < best else (best, stalled + 1)
+        size += 1
+        board.greedy[:, size] = fits.rss[choice], fits.k[choice]
+        walker.switch(terms[choice])
+        if size >= space.fewest:
+            path.append(walker.mask.copy())
+        if size % 64 == 0 and path:  # in case time runs out
+            board.offer(path[-1][None])
+    board.offer(np.array(path if board.per_size else path[-_PATIENCE - 2 :]))
+
+    while board.standings.masks.size:
+        leader = board.standings.masks[0]
+        for term in np.flatnonzero(leader != walker.mask).tolist():
+            walker.switch(term)
+        size = int(leader.sum())
+        terms = np.flatnonzero(
+            space.entrants(leader) & (size < space.most) | space.leavers(leader) & (size > space.fewest)
+        )
+        losses = _losses(board, walker.neighbours(terms))
+        board.offer(switched(leader, terms[np.argsort(losses)[: board.top + 2]]))
+        if (board.standings.masks[0] == leader).all():
+            if board.top > _MANY and board.scorer.context.linear and not board.criterion.needs_rows:
+                runners_up = _cheapest_switches(leader, terms, losses - board.standings.losses[0], 2 * board.top)
+                board.offer(runners_up[space.admits(runners_up)])
+            break

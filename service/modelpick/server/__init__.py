@@ -1,0 +1,1 @@
+"""HTTP: the application, its routes, and what surrounds every request."""

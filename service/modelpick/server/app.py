@@ -1,0 +1,89 @@
+"""The application factory."""
+
+import asyncio
+import gc
+import os
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from importlib.metadata import version
+from threading import Thread
+
+from fastapi import FastAPI, Request, Response
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from threadpoolctl import threadpool_limits
+
+from modelpick.arrays import compile_kernels
+from modelpick.formula.syntax import parse
+from modelpick.server.document import build_document
+from modelpick.server.middleware import Observed, RequireKey
+from modelpick.server.problems import response_for
+from modelpick.server.routes import comparison, distributions, fits, operations, plots, pretest, selection
+from modelpick.server.runtime.logs import LOGGER, log_failure
+from modelpick.server.runtime.pool import Pool
+from modelpick.server.settings import Settings
+
+
+def warm_up() -> None:
+    compile_kernels()
+    parse("y ~ .")
+    threadpool_limits(1)  # the pool hands out the cores, so BLAS must not take more
+
+
+def _become_ready(pool: Pool, loop: asyncio.AbstractEventLoop) -> None:
+    LOGGER.info("Loading the kernels. The first start compiles them, which takes about half a minute.")
+    try:
+        warm_up()
+    except Exception as failure:
+        log_failure(failure)
+        os.kill(os.getpid(), signal.SIGTERM)
+        return
+    # Collections would otherwise walk every module, and run hundreds of times while one table is parsed.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    if not loop.is_closed():
+        loop.call_soon_threadsafe(pool.ready.set)
+        LOGGER.info("Ready.")
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    Thread(target=_become_ready, args=(app.state.pool, asyncio.get_running_loop()), daemon=True).start()
+    yield
+    app.state.pool.close()
+
+
+async def _as_problem(request: Request, failure: Exception) -> Response:
+    return response_for(failure)
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    settings = settings or Settings()
+    app: FastAPI = FastAPIOffline(
+        title="modelpick",
+        version=version("modelpick"),
+        lifespan=_lifespan,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # its records can hold parts of a request
+        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
+    )
+    app.state.pool = Pool(settings)
+    for topic in (selection, pretest, fits, comparison, distributions, plots, operations):
+        app.router.routes += topic.router.routes  # include_router would add two layers of matching to each request
+    app.openapi = cache(partial(build_document, app))  # type: ignore[method-assign]
+    app.add_exception_handler(HTTPException, _as_problem)
+    if settings.api_keys:
+        app.add_middleware(RequireKey, keys=settings.api_keys)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "X-Request-ID"],
+        )
+    app.add_middleware(Observed)
+    return app

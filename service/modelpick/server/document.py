@@ -1,0 +1,69 @@
+"""The OpenAPI document, tidied so that generated clients come out well."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+
+from modelpick.server.schemas.problem import Problem
+from modelpick.server.schemas.results import inherited_descriptions
+
+DESCRIPTION = """\
+Which model should I use, and how sure can I be? Post a table, a design matrix or fitted log-likelihoods, and get
+criterion rankings, significance points and Vuong statistics. The service keeps no state.
+"""
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+
+
+def _tidy(schema: Any) -> None:
+    if isinstance(schema, list):
+        for part in schema:
+            _tidy(part)
+    if not isinstance(schema, dict):
+        return
+    for field in schema.get("properties", {}).values():
+        field.pop("title", None)  # generators would name a class after it
+    if schema.get("type") == "integer":
+        schema["format"] = "int64"
+        schema.update({bound: int(schema[bound]) for bound in _BOUNDS if bound in schema})
+    elif schema.get("type") == "number":
+        schema["format"] = "double"
+    for key, part in schema.items():
+        if key != "examples":
+            _tidy(part)
+
+
+def _name(schemas: dict[str, Any], name: str, inline: dict[str, Any]) -> None:
+    """Move an inline object to the components, or generators call it something like `DataColumnsType0`."""
+    schemas[name] = dict(inline)
+    inline.clear()
+    inline["$ref"] = f"#/components/schemas/{name}"
+
+
+def build_document(app: FastAPI) -> dict[str, Any]:
+    document = get_openapi(title=app.title, version=app.version, description=DESCRIPTION, routes=app.routes)
+    schemas = document["components"]["schemas"]
+    problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
+    schemas.update(problem.pop("$defs"), Problem=problem)
+    data, subsets = schemas["Data"]["properties"], schemas["Subsets"]["properties"]
+    _name(schemas, "Columns", data["columns"]["anyOf"][0])
+    _name(schemas, "Row", data["records"]["anyOf"][0]["items"])
+    _name(schemas, "Winners", subsets["winners"]["anyOf"][0])
+    _name(schemas, "Correlations", subsets["rank_correlations"]["anyOf"][0]["additionalProperties"])
+    _name(schemas, "RankCorrelations", subsets["rank_correlations"]["anyOf"][0])
+    for model in ("NamedModel", "RankedOrder", "RankedSubset", "SelectedModel"):
+        _name(schemas, "Ranks", schemas[model]["properties"]["ranks"]["anyOf"][0])
+    document["components"]["schemas"] = dict(sorted(schemas.items()))
+    for name, schema in schemas.items():
+        for field, description in inherited_descriptions(name).items():
+            schema["properties"][field]["description"] = description
+    for parameter in document["paths"]["/v1/significance-points"]["get"]["parameters"]:
+        if examples := parameter["schema"].get("examples"):
+            parameter["example"] = examples[0]  # the docs page fills its form only from here
+    _tidy(document)
+    schemas["Subsets"]["properties"]["n_candidates"]["anyOf"][0] = {"type": "number"}  # it outgrows 64 bits
+    document["components"]["securitySchemes"] = {
+        "apiKey": {"type": "http", "scheme": "bearer", "description": "Only if the deployment sets API keys."}
+    }
+    document["security"] = [{}, {"apiKey": []}]
+    return document

@@ -1,0 +1,131 @@
+"""One request's budget: its deadline, its turns on the cores, and its end when the caller hangs up."""
+
+import contextvars
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from modelpick.budget import Budget
+from modelpick.errors import OutOfTime, Refusal
+from modelpick.server.runtime.cores import Cores
+from modelpick.server.settings import Settings
+
+_SHORT_S = 0.1  # of processor time; a job that needs more is long, and takes turns
+_SHORT_WHEN_FULL_S = 0.03  # or a flood of long jobs would swamp the cores while each waits to be refused
+_TURN_S = 0.1
+_HELP_AFTER_S = 0.004
+_OVERTIME_S = 1.0
+
+
+class Abandoned(Exception):
+    """The caller has hung up."""
+
+
+class TooLongForLoop(BaseException):
+    """A small request turned out not to be quick. It is no error, so nothing on the way up may catch it."""
+
+
+class Job(Budget):
+    def __init__(self, settings: Settings, cores: Cores, arrival: float) -> None:
+        self.max_design_columns, self.max_design_cells = settings.max_design_columns, settings.max_design_cells
+        self.max_models, self.max_top, self.max_points = settings.max_models, settings.max_top, settings.max_points
+        self.cores, self.abandoned = cores.count, False
+        self.leave_loop_at = math.inf
+        self._settings, self._cores, self._arrival = settings, cores, arrival
+        self._limit = self._deadline = arrival + settings.default_time_limit_s
+        self._owner, self._started, self._processor_start = 0, 0.0, 0.0
+        self._long = self._holding = False
+        self._turn_started = 0.0
+
+    def set_time_limit(self, seconds: float | None) -> None:
+        if seconds is not None:
+            if seconds > (limit := self._settings.max_time_limit_s):
+                raise Refusal(f"time_limit_s is {seconds:g}; the limit is {limit:g}.", "time_limit_s")
+            self._limit = self._deadline = self._arrival + seconds
+
+    def __enter__(self) -> None:
+        self._owner, self._started = threading.get_ident(), time.monotonic()
+        if self.leave_loop_at == math.inf:  # this clock is a system call, which a tiny job can do without
+            self._processor_start = time.thread_time()
+        self._holding = self._cores.take_if_free()
+
+    def __exit__(self, *_: object) -> None:
+        if self._holding:
+            self._cores.give_back()
+        if self._long:
+            self._cores.dismiss()
+
+    def _check_alive(self) -> None:
+        if self.abandoned:
+            raise Abandoned
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
+
+    def checkpoint(self) -> None:
+        now = time.monotonic()
+        if now > self.leave_loop_at:
+            raise TooLongForLoop
+        if self.abandoned or now > self._deadline:
+            self._check_alive()
+        if now - self._started > _SHORT_WHEN_FULL_S and threading.get_ident() == self._owner and now < self._limit:
+            self._take_turns(now)
+
+    def _take_turns(self, now: float) -> None:
+        if not self._long:
+            if time.thread_time() - self._processor_start < (_SHORT_WHEN_FULL_S if self._cores.full else _SHORT_S):
+                return
+            self._cores.admit()
+            self._long = True
+        if self._holding and self._cores.wanted and now - self._turn_started > _TURN_S:
+            self._holding = False
+            self._cores.give_back()
+        if not self._holding:
+            self._cores.take(self._check_alive)
+            self._holding, self._turn_started = True, time.monotonic()
+
+    def allow_overtime(self) -> None:
+        self._deadline = self._limit + _OVERTIME_S
+
+    @contextmanager
+    def share_of_time(self, share: float) -> Iterator[None]:
+        deadline, now = self._deadline, time.monotonic()
+        self._deadline = now + share * (self._limit - now)
+        try:
+            yield
+        finally:
+            self._deadline = deadline
+
+    def share(self, step: Callable[[], bool], at_once: bool = False) -> None:
+        helpers: list[threading.Thread] = []
+        failures: list[BaseException] = []
+        stopped = threading.Event()
+
+        def help_out() -> None:
+            try:
+                while not (stopped.is_set() or self._cores.wanted) and step():
+                    self.checkpoint()
+            except BaseException as failure:
+                failures.append(failure)
+            finally:
+                self._cores.give_back()
+
+        recruit_at = time.monotonic() + (0 if at_once else _HELP_AFTER_S)
+        try:
+            while not failures:
+                self.checkpoint()
+                if time.monotonic() >= recruit_at and self.leave_loop_at == math.inf:
+                    self._holding = self._holding or self._cores.take_if_free()
+                    helpers = [helper for helper in helpers if helper.is_alive()]
+                    while len(helpers) < self.cores - 1 and self._cores.take_if_free():
+                        helpers.append(threading.Thread(target=contextvars.copy_context().run, args=(help_out,)))
+                        helpers[-1].start()
+                if not step():
+                    break
+        finally:
+            stopped.set()
+            for helper in helpers:
+                helper.join()
+        if failures:
+            raise failures[0]

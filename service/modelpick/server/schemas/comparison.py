@@ -1,0 +1,177 @@
+"""Requests that compare and rank whole models."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
+
+from modelpick.budget import BUDGET
+from modelpick.comparison.cox import CoxMethod
+from modelpick.comparison.rankings import Entrant, RankingOptions
+from modelpick.comparison.supplied import StatedRelation, Supplied, SuppliedRows
+from modelpick.comparison.vuong import VuongOptions
+from modelpick.fitting.specification import ModelSpec
+from modelpick.options import WHOLE, Level, Name, PositiveCount, Schema, Seeded
+from modelpick.server.schemas.common import (
+    CriterionName,
+    NumberRows,
+    Numbers,
+    Timed,
+)
+from modelpick.server.schemas.examples import FIRST, HALD, NEGATIVE_BINOMIAL, POISSON, SECOND, VISITS, example
+from modelpick.server.schemas.models import Clustered, ModelDefinition, WithData
+
+
+def _not_too_many(models: object) -> object:
+    if isinstance(models, list) and len(models) > (limit := BUDGET.get().max_models):
+        raise ValueError(f"There are {len(models)} models; the limit is {limit}")
+    return models
+
+
+_ParameterCount = Annotated[int, Field(ge=0, le=10**7), WHOLE]
+_MODEL_LIST = (Field(min_length=1, fail_fast=True), BeforeValidator(_not_too_many))
+
+
+class VuongFields(Seeded):
+    alpha: Level = 0.05
+    """The level of the verdict."""
+    method: Literal["auto", "classical"] = "auto"
+    """`auto` picks a test that holds its level; `classical` makes Vuong's own procedure the verdict."""
+    assume_correct_model: bool = False
+    """Assume that one of two overlapping models is true, so that 2 lr alone decides (Matsuo's Remark 2)."""
+
+    def options(self) -> VuongOptions:
+        return VuongOptions(self.alpha, self.method == "classical", self.assume_correct_model, self.seed)
+
+
+class Pair(WithData):
+    a: ModelDefinition
+    """The first model."""
+    b: ModelDefinition
+    """The second model."""
+
+    def specs(self) -> tuple[ModelSpec, ModelSpec]:
+        return self.a.spec("a", "a"), self.b.spec("b", "b")
+
+
+class VuongRequest(VuongFields, Clustered, Pair):
+    """Two models for one table."""
+
+    model_config = example(data=VISITS, a=NEGATIVE_BINOMIAL, b=POISSON)
+
+
+class CoxRequest(Pair):
+    """Two normal linear models, neither within the other."""
+
+    model_config = example(data=HALD, a={"formula": "y ~ x1 + x2"}, b={"formula": "y ~ x3 + x4"})
+
+    alpha: Level = 0.05
+    """The level of the verdict."""
+    method: CoxMethod = "confirmed"
+    """The test that decides; `confirmed` rejects a model only if both the Cox and the encompassing test do."""
+
+
+class WithRowArrays(Seeded, Timed):
+    weights: Numbers | None = None
+    """Each row's frequency weight. The log-likelihoods and scores are per observation, not multiplied by it."""
+    clusters: list[Any] | None = None
+    """Each row's cluster. For two kinds of cluster: a list of two such arrays, or a pair for each row."""
+
+    def rows(self, count: int) -> SuppliedRows:
+        return SuppliedRows(count, self.weights, self.clusters or [])
+
+    @model_validator(mode="after")
+    def _as_one_array_per_kind_of_cluster(self) -> Self:
+        arrays = self.clusters or []
+        if arrays and set(map(type, arrays)) != {list}:
+            arrays = [arrays]
+        elif len(arrays) > 2 and set(map(len, arrays)) in ({1}, {2}):
+            arrays = list(zip(*arrays, strict=True))
+        if len(arrays) > 2 or any({list, dict} & set(map(type, labels)) for labels in arrays):
+            raise ValueError("clusters holds a number, string or pair for each row, or is a list of two flat arrays")
+        self.clusters = arrays
+        return self
+
+
+class FittedElsewhere(Schema):
+    """A model that the caller fitted by maximum likelihood."""
+
+    name: Name | None = None
+    """What the response calls it."""
+    log_likelihoods: Numbers
+    """Each row's log-density at the fit, with all constants."""
+    n_parameters: _ParameterCount | None = None
+    """All estimated parameters, the dispersion included."""
+    scores: NumberRows | None = None
+    """n by k: the derivatives of each row's log-density."""
+    hessian: NumberRows | None = None
+    """k by k: the Hessian of the total log-likelihood."""
+
+    def supplied(self, default_name: str) -> Supplied:
+        return Supplied(self.name or default_name, self.log_likelihoods, self.n_parameters, self.scores, self.hessian)
+
+
+class VuongLogLikelihoodsRequest(VuongFields, WithRowArrays):
+    """Two models that were fitted to the same rows, in the same order."""
+
+    model_config = example(a=FIRST, b=SECOND, relation="non_nested")
+
+    a: FittedElsewhere
+    """The first model."""
+    b: FittedElsewhere
+    """The second model."""
+    relation: StatedRelation
+    """How they relate. All but `non_nested` need `n_parameters` or the derivatives."""
+    boundary: bool = False
+    """For nested models: whether the smaller puts one parameter of the larger on its boundary."""
+
+
+class RankingFields(Seeded):
+    criterion: CriterionName = "aic"
+    """What to rank by."""
+    confidence_level: float = Field(0.95, ge=0.5, le=0.999)
+    """The chance that the confidence set holds the best model."""
+
+    def options(self) -> RankingOptions:
+        return RankingOptions(self.criterion, self.confidence_level, self.seed)
+
+
+class RankingsRequest(RankingFields, Clustered):
+    """Models of any families for one table."""
+
+    model_config = example(data=VISITS, models=[POISSON, NEGATIVE_BINOMIAL])
+
+    models: Annotated[list[ModelDefinition], *_MODEL_LIST]
+    """Unnamed ones are called model1, model2 and so on."""
+
+
+class LikelihoodSummary(Schema):
+    """A model that the caller fitted, with its row log-likelihoods, their total, or both."""
+
+    name: Name | None = None
+    """What the response calls it."""
+    n_parameters: _ParameterCount
+    """All estimated parameters, the dispersion included."""
+    log_likelihoods: Numbers | None = None
+    """Each row's log-density at the fit, with all constants."""
+    log_likelihood: FiniteFloat | None = None
+    """The total, which is enough for a ranking but not for a confidence set."""
+
+    @model_validator(mode="after")
+    def _has_a_likelihood(self) -> Self:
+        if self.log_likelihoods is None and self.log_likelihood is None:
+            raise ValueError("Give log_likelihoods or log_likelihood")
+        return self
+
+    def entrant(self, default_name: str) -> Entrant:
+        return Entrant(self.name or default_name, self.n_parameters, self.log_likelihoods, self.log_likelihood)
+
+
+class RankingsLogLikelihoodsRequest(RankingFields, WithRowArrays):
+    """Models that were fitted to the same rows."""
+
+    model_config = example(models=[FIRST, SECOND])
+
+    models: Annotated[list[LikelihoodSummary], *_MODEL_LIST]
+    """Unnamed ones are called model1, model2 and so on."""
+    n: PositiveCount | None = None
+    """The number of observations; required with totals."""

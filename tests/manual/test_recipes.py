@@ -1,0 +1,120 @@
+"""The code in docs/recipes.md, run as printed."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from tests.support.programs import program, run, unavailable
+
+PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
+RECIPES = dict(re.findall(r"^## (\w+)(?:(?!^## ).)*?^```\w+\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL))
+
+
+@pytest.fixture(scope="module")
+def patients():
+    random, n = np.random.default_rng(1), 300
+    age, income = random.uniform(20, 80, n), random.normal(3, 1, n)
+    mean = np.exp(0.02 * age + 0.15 * income)
+    visits, cost = random.poisson(mean * random.gamma(3, 1 / 3, n)), mean * random.lognormal(0, 0.5, n)
+    age[5] = income[[7, 90]] = np.nan
+    return pd.DataFrame({"visits": visits, "cost": cost, "age": age, "income": income})
+
+
+@pytest.fixture
+def follow(server, patients, tmp_path):
+    """Runs a recipe and returns the answer that it prints."""
+    patients.to_csv(tmp_path / "patients.csv", index=False)
+
+    def follow(interpreter, code):
+        (tmp_path / "recipe").write_text(code.replace("http://127.0.0.1:8000", server.url))
+        return json.loads(run(interpreter, "recipe", cwd=tmp_path, env=os.environ | {"no_proxy": "127.0.0.1"}))
+
+    return follow
+
+
+@pytest.fixture
+def rscript():
+    program("curl")
+    path = program("Rscript")
+    if subprocess.run([path, "-e", "library(jsonlite)"], capture_output=True, check=False).returncode:
+        unavailable("jsonlite")
+    return path
+
+
+def changed(code, old, new):
+    assert code.count(old) == 1
+    return code.replace(old, new)
+
+
+def warning_codes(answer):
+    return [warning["code"] for warning in answer["warnings"]]
+
+
+def assert_same(answer, api, patients, a, b, tolerance, warnings=("information_equality_assumed",)):
+    expected = api.post("vuong", data={"columns": patients.to_dict("list")}, a=a, b=b)
+    assert warning_codes(answer) == list(warnings)
+    for field in ("n", "relation", "verdict", "classical_verdict"):
+        assert answer[field] == expected[field]
+    for field in ("log_likelihood_ratio", "omega2", "z_test"):
+        assert answer[field] == pytest.approx(expected[field], rel=tolerance)
+    for model, expected_model in zip(answer["models"], expected["models"], strict=True):
+        assert model["n_parameters"] == expected_model["n_parameters"]
+        assert model["log_likelihood"] == pytest.approx(expected_model["log_likelihood"], rel=tolerance)
+    return expected
+
+
+def test_every_code_block_is_a_tested_recipe():
+    assert list(RECIPES) == ["statsmodels", "scipy", "R"]
+    assert PAGE.count("```") == 2 * len(RECIPES)
+
+
+def test_statsmodels(follow, api, patients):
+    answer = follow(sys.executable, RECIPES["statsmodels"])
+    a, b = ({"formula": f"visits ~ {term}", "family": "negative_binomial"} for term in ("age", "income"))
+    expected = assert_same(answer, api, patients, a, b, 1e-5, warnings=())
+    assert answer["eigenvalues"] == pytest.approx(expected["eigenvalues"], abs=1e-5)
+    assert answer["nondegenerate_test"]["statistic"] == pytest.approx(expected["nondegenerate_test"]["statistic"], 1e-4)
+
+
+def test_scipy(follow, api, patients):
+    a, b = ({"formula": "cost ~ 1", "family": family} for family in ("lognormal", "gamma"))
+    assert_same(follow(sys.executable, RECIPES["scipy"]), api, patients, a, b, 1e-6)
+
+
+def test_r(follow, rscript, api, patients):
+    a, b = ({"formula": f"{response} ~ age + income"} for response in ("log(cost)", "cost"))
+    assert_same(follow(rscript, RECIPES["R"]), api, patients, a, b, 1e-9)
+
+
+def test_r_without_unboxing_is_refused(follow, rscript):
+    answer = follow(rscript, changed(RECIPES["R"], ", auto_unbox = TRUE", ""))
+    assert answer["status"] == 422
+    assert "/a/name" in [error["pointer"] for error in answer["errors"]]
+
+
+def test_rows_dropped_by_each_fit_are_refused(follow):
+    code = changed(RECIPES["statsmodels"], '.dropna(subset=["visits", "age", "income"])', "")
+    assert "a has 299 log-likelihoods but b has 298" in follow(sys.executable, code)["detail"]
+
+
+def test_the_slips_that_the_page_says_are_caught(api, patients):
+    def pair(a, b):
+        return {"a": {"log_likelihoods": a}, "b": {"log_likelihoods": b}, "relation": "non_nested"}
+
+    def warnings(a, b):
+        return set(warning_codes(api.post("vuong/log-likelihoods", **pair(a, b)))) - {"parameter_counts_unknown"}
+
+    values = stats.zscore(np.log(patients["cost"].to_numpy()))
+    normal, almost_normal = stats.norm.logpdf(values), stats.t.logpdf(values, 500)
+    assert warnings(normal, almost_normal) == set()
+    assert warnings(normal.round(4), almost_normal.round(4)) == {"rounded_log_likelihoods"}
+    assert warnings(normal, np.sort(almost_normal)) == {"rows_may_be_misaligned"}
+    assert "dropped a constant" in api.refusal("vuong/log-likelihoods", **pair(normal, -(values**2) / 2))

@@ -1,0 +1,186 @@
+"""Limits, overload, hang-ups, draining, keys, logs and metrics, on a real process."""
+
+import json
+import resource
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.support.api import Api
+from tests.support.reference import HALD
+from tests.support.serving import eventually, serving
+
+SMALL = {"data": HALD, "formula": "y ~ ."}
+_X = np.random.default_rng(0).normal(size=(130, 111)).round(3)
+HOPELESS = {"data": {"x": _X[:, 1:].tolist(), "y": _X[:, 0].tolist()}, "per_size": 1}
+WIDE = {"columns": {f"c{j}": [j % 3, j % 5, 1, j] for j in range(300)} | {"y": [1, 2, 4, 3]}}
+
+
+def in_flight(client):
+    lines = client.get("/metrics").text.splitlines()
+    return float(next(line for line in lines if line.startswith("modelpick_requests_in_flight")).split()[-1]) - 1
+
+
+def open_request(server, text, headers=None):
+    connection = socket.create_connection(("127.0.0.1", server.port), timeout=20)
+    headers = headers or f"Content-Length: {len(text)}"
+    connection.sendall(f"POST /v1/subsets HTTP/1.1\r\nHost: test\r\n{headers}\r\n\r\n".encode() + text)
+    return connection
+
+
+@pytest.fixture(scope="module")
+def capped():
+    """A service with default limits that cannot take more than 1.5 GB beyond its idle size."""
+    with serving() as server, server.client() as client:
+        if sys.platform == "linux":
+            process = psutil.Process(server.process.pid)
+            process.rlimit(resource.RLIMIT_AS, (process.memory_info().vms + 1500 * 2**20,) * 2)
+        yield Api(client)
+
+
+def tall(rows, **columns):
+    return {"columns": {"y": np.arange(rows) % 7, "a": np.arange(rows) % 5} | columns}
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [
+        ("subsets", lambda: {"data": WIDE, "formula": "y ~ .^30"}, "limit of 2000"),
+        ("subsets", lambda: {"data": WIDE, "formula": "y ~ " + "*".join(f"c{j}" for j in range(60))}, "limit of 2000"),
+        (
+            "subsets",
+            lambda: {"data": WIDE, "formula": "y ~ " + "+".join(["(c1+c2+c3+c4+c5+c6+c7+c8+c9)^9"] * 1500)},
+            "limit",
+        ),
+        ("subsets", lambda: SMALL | {"formula": "y ~ " + "x1 + " * 20_000}, "50000"),
+        ("subsets", lambda: SMALL | {"formula": "y ~ poly(x1, 99999999)"}, "limit"),
+        ("subsets", lambda: SMALL | {"top": 10_001}, "limit is 10000"),
+        ("subsets", lambda: SMALL | {"time_limit_s": 301}, "limit is 300"),
+        ("fits", lambda: {"data": tall(300_000, id=[f"r{i}" for i in range(300_000)]), "formula": "y ~ ."}, "'id'"),
+        ("fits", lambda: {"data": tall(500, id=[f"r{i}" for i in range(500)]), "formula": "y ~ ."}, "identifier"),
+        ("fits", lambda: {"data": tall(200_000, f=np.arange(200_000) % 1500), "formula": "y ~ C(f)"}, "cells"),
+        ("fits", lambda: {"data": tall(3000, f=np.arange(3000) % 900), "formula": "y ~ C(f):C(a)"}, "4501 columns"),
+        ("rankings", lambda: {"data": HALD, "models": [{"formula": "y ~ x1"}] * 1001}, "limit is 1000"),
+        ("orders", lambda: {"kind": "autoregression", "y": np.arange(200_000) % 9, "max_order": 1500}, "cells"),
+        ("weighted-chi-square", lambda: {"weights": [1], "x": [1] * 10_001}, "limit is 10000"),
+    ],
+)
+def test_explosive_requests_are_refused_before_the_memory_is_spent(capped, path, body, cause):
+    assert cause in capped.refusal(path, **{"time_limit_s": 5} | body())
+
+
+def test_explosive_bodies_and_queries(capped):
+    assert capped.client.post("/v1/subsets", content=b"[" * 1_000_000).status_code == 400
+    assert capped.client.post("/v1/subsets", content=b"[" + b"[]," * 30_000_000 + b"0]").status_code == 413
+    grid = {"n": list(range(100, 400)), "p": list(range(60)), "q": list(range(1, 30))}
+    assert "limit is 10000" in capped.client.get("/v1/significance-points", params=grid).json()["detail"]
+    assert capped.get("limits")["max_body_bytes"] == 256 * 2**20
+
+
+def test_body_limits_and_bytes_in_flight():
+    with (
+        serving(max_body_bytes=200_000, max_bytes_in_flight=250_000, default_time_limit_s=3) as server,
+        server.client() as client,
+    ):
+        with open_request(server, b"", "Content-Length: 999999999999") as connection:
+            assert b" 413 " in connection.recv(100)
+        assert client.post("/v1/subsets", content=(b" " * 10_000 for _ in range(50))).status_code == 413
+        with open_request(server, b" " * 190_000, "Content-Length: 200000") as stalled:
+            time.sleep(0.5)  # for the service to read what has been sent
+            full = client.post("/v1/subsets", content=b" " * 100_000)
+            assert (full.status_code, full.headers["retry-after"]) == (503, "2")
+            assert client.post("/v1/subsets", json=SMALL).status_code == 200
+            assert b" 408 " in stalled.recv(100)
+        assert client.post("/v1/subsets", content=b" " * 100_000).status_code == 400
+
+
+def test_time_limits_hold_for_every_kind_of_work(api):
+    answer = api.post("subsets", **HOPELESS, time_limit_s=0.4)
+    assert (answer["exact"], len(answer["models"]), answer["warnings"][0]["code"]) == (False, 10, "time_limit")
+    assert answer["gap"] > 0
+    assert not api.post("subsets", **HOPELESS, time_limit_s=1e-6)["exact"]
+    counts = {"x": _X[:, :40], "y": np.random.default_rng(0).poisson(3, 130)}
+    assert not api.post("subsets", data=counts, family="poisson", per_size=1, time_limit_s=0.8)["exact"]
+    slow = {"weights": np.linspace(1, 2, 20_000), "probabilities": [0.5] * 5000}
+    assert "time limit" in api.refusal("weighted-chi-square", **slow, time_limit_s=0.2)
+
+
+def test_a_full_pool_refuses_long_work_serves_short_work_and_notices_hang_ups():
+    with serving(cores=1, max_long_jobs_per_core=2) as server, server.client() as client:
+        process, text = psutil.Process(server.process.pid), json.dumps(HOPELESS).encode()
+        with open_request(server, text), open_request(server, text):
+            started = sum(process.cpu_times()[:2])
+            eventually(lambda: sum(process.cpu_times()[:2]) > started + 0.8, seconds=10)
+            refused = client.post("/v1/subsets", content=text)
+            assert (refused.status_code, refused.headers["retry-after"]) == (503, "2")
+            assert client.get("/health").status_code == 200
+            medium = {"data": {"x": _X[:, 1:25].tolist(), "y": _X[:, 0].tolist()}}
+            assert client.post("/v1/subsets", json=medium).json()["exact"]
+            assert in_flight(client) == 2
+        eventually(lambda: in_flight(client) == 0, seconds=5)  # far short of their 30 s
+        assert client.post("/v1/subsets", json=HOPELESS | {"time_limit_s": 0.4}).status_code == 200
+
+
+def test_sigterm_drains():
+    with serving() as server, server.client() as client, ThreadPoolExecutor() as threads:
+        pending = threads.submit(client.post, "/v1/subsets", json=HOPELESS | {"time_limit_s": 1.5})
+        eventually(lambda: in_flight(client) == 1, seconds=10)
+        server.process.terminate()
+        assert pending.result().status_code == 200
+        assert server.process.wait(10) in (0, -15)
+
+
+def test_memory_stays_flat(server, api):
+    process, sizes = psutil.Process(server.process.pid), []
+    bulky = json.dumps({"data": {"x": np.tile(_X[:, :8], (40, 1)).tolist(), "y": [1, 0] * 2600}, "family": "binomial"})
+    for _ in range(4):
+        for _ in range(40):
+            assert api.client.post("/v1/fits", content=bulky).status_code == 200
+            assert api.client.post("/v1/fits", content=bulky.replace("binomial", "gamma")).status_code == 422
+            api.post("subsets", **SMALL)
+        sizes.append(process.memory_info().rss)
+    assert sizes[-1] - sizes[1] < 30 * 2**20  # keeping the bodies would add 300 MB
+
+
+def test_keys_cors_logs_and_metrics_across_workers(api):
+    assert (
+        "access-control-allow-origin" not in api.client.get("/health", headers={"Origin": "https://a.example"}).headers
+    )
+    with serving(api_keys="first-key, second-key", workers=2, cors_origins="https://a.example") as server:
+        with server.client() as client:
+            assert client.get("/health").status_code == 200
+            for path in ("/v1/limits", "/metrics", "/docs", "/openapi.json", "/v1/subsets"):
+                assert (
+                    client.get(path).status_code == client.get(path, headers={"X-API-Key": "first"}).status_code == 401
+                )
+            preflight = {"Origin": "https://a.example", "Access-Control-Request-Method": "POST"}
+            assert (
+                client.options("/v1/subsets", headers=preflight).headers["access-control-allow-origin"]
+                == "https://a.example"
+            )
+        for index in range(20):  # new connections, so that both workers get some
+            headers = {"Authorization": "Bearer second-key", "X-Request-ID": f"call-{index}" if index else 'a "b"'}
+            with server.client(headers=headers) as client:
+                response = client.post("/v1/subsets?token=private", json=SMALL | {"formula": "y ~ private"})
+                assert (response.headers["x-request-id"] == headers["X-Request-ID"]) == (index > 0)
+        with server.client(headers={"X-API-Key": "first-key"}) as client:
+            assert client.get("/private").status_code == 404
+            counted = 'modelpick_requests_total{route="/v1/subsets",status="422"} 20.0'
+            eventually(lambda: counted in client.get("/metrics").text, seconds=10)
+        log = server.log.read_text()
+    assert "private" not in log
+    assert "-key" not in log
+    line = next(line for line in map(json.loads, log.splitlines()) if line.get("request_id") == "call-7")
+    assert (line["route"], line["status"]) == ("/v1/subsets", 422)
+
+
+def test_an_offer_to_upgrade_does_not_lose_the_body(server):
+    text = json.dumps(SMALL).encode()
+    offer = f"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\nContent-Length: {len(text)}"
+    with open_request(server, text, offer) as connection:
+        assert b" 200 " in connection.recv(100)
