@@ -11,6 +11,14 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
+class NoRoom(Exception):
+    """The service cannot take this request now. Like `TooLarge` it is no `Refusal`, since no model is at fault."""
+
+
+class TooLarge(Exception):
+    """The request needs more memory than it could ever get."""
+
+
 class Budget:
     """One core and no deadline. The runtime supplies a subclass that schedules and interrupts."""
 
@@ -26,6 +34,10 @@ class Budget:
 
     def reserve(self, size: int, what: str) -> None:
         """Claim bytes for the rest of the request before spending them. `what` names them in a refusal."""
+
+    def scratch(self) -> AbstractContextManager[None]:
+        """What is reserved within this context is given back at its end."""
+        return nullcontext()
 
     def allow_overtime(self) -> None:
         """Give a moment past the time limit to work that answers with what it has found by then."""
@@ -51,6 +63,10 @@ def reserve_cells(cells: float, what: str) -> None:
     BUDGET.get().reserve(8 * int(cells), what)
 
 
+def scratch() -> AbstractContextManager[None]:
+    return BUDGET.get().scratch()
+
+
 def check_points(count: int, *path: str) -> None:
     if count > (limit := BUDGET.get().max_points):
         raise Refusal(f"The request asks for {count} points; the limit is {limit}.", *path)
@@ -74,7 +90,10 @@ def map_shared(function: Callable[[Item], Outcome], items: Sequence[Item], rows:
             failures[index] = failure
         return True
 
-    BUDGET.get().share(step, at_once=True)
-    if failures:
-        raise failures[min(failures)]
-    return [outcomes[index] for index in range(len(items))]
+    try:
+        BUDGET.get().share(step, at_once=True)
+        if failures:
+            raise failures[min(failures)]
+        return [outcomes[index] for index in range(len(items))]
+    finally:
+        failures.clear()  # their tracebacks lead back here, and that cycle would keep the request's arrays

@@ -10,6 +10,7 @@ from functools import cache, partial
 from importlib.metadata import version
 from threading import Thread
 
+import pyarrow
 from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
@@ -23,6 +24,7 @@ from modelpick.server.middleware import Observed, RequireKey
 from modelpick.server.problems import response_for
 from modelpick.server.routes import comparison, distributions, fits, operations, plots, pretest, selection
 from modelpick.server.runtime.logs import LOGGER, log_failure
+from modelpick.server.runtime.machine import share_arenas
 from modelpick.server.runtime.pool import Pool
 from modelpick.server.settings import Settings
 
@@ -30,6 +32,7 @@ from modelpick.server.settings import Settings
 def warm_up() -> None:
     compile_kernels()
     parse("y ~ .")
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())  # its own would keep freed memory from numpy
     threadpool_limits(1)  # the pool hands out the cores, so BLAS must not take more
 
 
@@ -43,6 +46,7 @@ def _become_ready(pool: Pool, loop: asyncio.AbstractEventLoop) -> None:
         return
     # Collections would otherwise walk every module, and run hundreds of times while one table is parsed.
     gc.freeze()
+    pool.memory.settle()
     gc.set_threshold(20_000)
     if not loop.is_closed():
         loop.call_soon_threadsafe(pool.ready.set)
@@ -53,7 +57,7 @@ def _become_ready(pool: Pool, loop: asyncio.AbstractEventLoop) -> None:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     Thread(target=_become_ready, args=(app.state.pool, asyncio.get_running_loop()), daemon=True).start()
     yield
-    app.state.pool.close()
+    app.state.pool.threads.shutdown()
 
 
 async def _as_problem(request: Request, failure: Exception) -> Response:
@@ -62,6 +66,7 @@ async def _as_problem(request: Request, failure: Exception) -> Response:
 
 def create_app(settings: Settings | None = None) -> FastAPI:
     settings = settings or Settings()
+    share_arenas()
     app: FastAPI = FastAPIOffline(
         title="modelpick",
         version=version("modelpick"),

@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
+from modelpick.budget import NoRoom, TooLarge
 from modelpick.errors import Refusal
-from modelpick.server.runtime.cores import Overloaded
 from modelpick.server.runtime.job import Abandoned
 from modelpick.server.runtime.logs import log_failure
 from modelpick.server.schemas.problem import MEDIA_TYPE, Problem, ProblemError
@@ -59,12 +59,14 @@ def response_for(failure: Exception) -> Response:
             case Refusal():
                 error = ProblemError(pointer=_pointer(failure.path), detail=failure.detail[:_MAX_DETAIL])
                 return problem(422, failure.detail, [error])
+            case TooLarge():
+                return problem(422, str(failure))
             case ValidationError():
                 return _invalid(failure)
             case HTTPException():
                 return problem(failure.status_code, failure.detail, headers=failure.headers)
-            case Overloaded() | MemoryError():
-                detail = str(failure) if isinstance(failure, Overloaded) else "The service is short of memory."
+            case NoRoom() | MemoryError():
+                detail = str(failure) if isinstance(failure, NoRoom) else "The service is short of memory."
                 return problem(503, f"{detail} Try again shortly.", headers={"Retry-After": "2"})
             case Abandoned() | ClientDisconnect():
                 return Response(status_code=_HUNG_UP)

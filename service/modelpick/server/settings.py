@@ -1,22 +1,19 @@
 """Settings, read from MODELPICK_* environment variables."""
 
-import os
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from modelpick.budget import Budget
+from modelpick.server.runtime.machine import usable_cores, usable_memory
 
 
 def _split_at_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
+_MEMORY_SHARE = 0.8  # a container's limit also covers /tmp, sockets and the process that watches the workers
 _COMMA_SEPARATED = BeforeValidator(_split_at_commas)
 
 
@@ -27,6 +24,10 @@ class Limits(BaseModel, use_attribute_docstrings=True, json_schema_serialization
     """The size of a request body."""
     max_body_values: PositiveInt = 60_000_000
     """The values in a body, where an array or object counts as five."""
+    max_answer_bytes: PositiveInt = 256 * 2**20
+    """The size of an answer."""
+    max_memory_bytes: PositiveInt = Field(default_factory=lambda: int(_MEMORY_SHARE * usable_memory()))
+    """The resident memory of all workers together. Each has an equal share, and no request can have more."""
     max_design_columns: int = Field(default=Budget.max_design_columns, ge=1, le=16_000)
     """The columns of an expanded design."""
     max_design_cells: PositiveInt = Budget.max_design_cells
@@ -49,7 +50,7 @@ class Settings(BaseSettings, Limits):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65535)
     workers: PositiveInt = 1
-    cores: PositiveInt = Field(default_factory=_usable_cores)
+    cores: PositiveInt = Field(default_factory=usable_cores)
     max_long_jobs_per_core: PositiveInt = 8
     max_requests_in_flight: PositiveInt = 256
     max_bytes_in_flight: PositiveInt = 512 * 2**20

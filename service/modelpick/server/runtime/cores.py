@@ -4,9 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-
-class Overloaded(Exception):
-    """There is no room for this request now."""
+from modelpick.budget import NoRoom
 
 
 class Cores:
@@ -27,7 +25,7 @@ class Cores:
     def admit(self) -> None:
         with self._lock:
             if self.full:
-                raise Overloaded("The service is busy with as many long computations as it admits.")
+                raise NoRoom("The service is busy with as many long computations as it admits.")
             self.long_jobs += 1
 
     def dismiss(self) -> None:

@@ -1,4 +1,4 @@
-"""One request's budget: its deadline, its turns on the cores, and its end when the caller hangs up."""
+"""One request's budget: its deadline, its turns on the cores, its memory, and its end when the caller hangs up."""
 
 import contextvars
 import math
@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from modelpick.budget import Budget
 from modelpick.errors import OutOfTime, Refusal
 from modelpick.server.runtime.cores import Cores
+from modelpick.server.runtime.memory import Claim, Memory
 from modelpick.server.settings import Settings
 
 _SHORT_S = 0.1  # of processor time; a job that needs more is long, and takes turns
@@ -17,6 +18,9 @@ _SHORT_WHEN_FULL_S = 0.03  # or a flood of long jobs would swamp the cores while
 _TURN_S = 0.1
 _HELP_AFTER_S = 0.004
 _OVERTIME_S = 1.0
+_WAITING_SHARE = 0.5  # of the time limit; a request that has no memory by then is better tried again
+
+_SCRATCH: contextvars.ContextVar[list[int]] = contextvars.ContextVar("scratch")  # the sizes reserved within it
 
 
 class Abandoned(Exception):
@@ -28,15 +32,18 @@ class TooLongForLoop(BaseException):
 
 
 class Job(Budget):
-    def __init__(self, settings: Settings, cores: Cores, arrival: float) -> None:
+    def __init__(self, settings: Settings, cores: Cores, arrival: float, claim: Claim | None = None) -> None:
         self.max_design_columns, self.max_design_cells = settings.max_design_columns, settings.max_design_cells
         self.max_models, self.max_top, self.max_points = settings.max_models, settings.max_top, settings.max_points
         self.cores, self.abandoned = cores.count, False
         self.leave_loop_at = math.inf
         self._settings, self._cores, self._arrival = settings, cores, arrival
+        self._claim = claim or Claim(Memory(settings.max_memory_bytes))
+        self._memory = self._claim.memory
         self._limit = self._deadline = arrival + settings.default_time_limit_s
         self._owner, self._started, self._processor_start = 0, 0.0, 0.0
-        self._long = self._holding = False
+        self._long = False
+        self._on_cores: set[int] = set()  # the threads that hold one
         self._turn_started = 0.0
 
     def set_time_limit(self, seconds: float | None) -> None:
@@ -49,13 +56,21 @@ class Job(Budget):
         self._owner, self._started = threading.get_ident(), time.monotonic()
         if self.leave_loop_at == math.inf:  # this clock is a system call, which a tiny job can do without
             self._processor_start = time.thread_time()
-        self._holding = self._cores.take_if_free()
+        self._take_core_if_free()
 
     def __exit__(self, *_: object) -> None:
-        if self._holding:
-            self._cores.give_back()
+        self._give_core_back()
         if self._long:
             self._cores.dismiss()
+
+    def _take_core_if_free(self) -> None:
+        if threading.get_ident() not in self._on_cores and self._cores.take_if_free():
+            self._on_cores.add(threading.get_ident())
+
+    def _give_core_back(self) -> None:
+        if threading.get_ident() in self._on_cores:
+            self._on_cores.remove(threading.get_ident())
+            self._cores.give_back()
 
     def _check_alive(self) -> None:
         if self.abandoned:
@@ -70,6 +85,7 @@ class Job(Budget):
         if self.abandoned or now > self._deadline:
             self._check_alive()
         if now - self._started > _SHORT_WHEN_FULL_S and threading.get_ident() == self._owner and now < self._limit:
+            self._memory.check_resident()
             self._take_turns(now)
 
     def _take_turns(self, now: float) -> None:
@@ -78,12 +94,31 @@ class Job(Budget):
                 return
             self._cores.admit()
             self._long = True
-        if self._holding and self._cores.wanted and now - self._turn_started > _TURN_S:
-            self._holding = False
-            self._cores.give_back()
-        if not self._holding:
+        if self._cores.wanted and now - self._turn_started > _TURN_S:
+            self._give_core_back()
+        if self._owner not in self._on_cores:
             self._cores.take(self._check_alive)
-            self._holding, self._turn_started = True, time.monotonic()
+            self._on_cores.add(self._owner)
+            self._turn_started = time.monotonic()
+
+    def reserve(self, size: int, what: str) -> None:
+        if not self._memory.take_if_free(self._claim, size, what):
+            if self.leave_loop_at < math.inf:
+                raise TooLongForLoop
+            self._give_core_back()  # those that hold the memory need it to finish
+            until = self._arrival + _WAITING_SHARE * (self._limit - self._arrival)
+            self._memory.take(self._claim, size, what, until, self._check_alive)
+            self._take_core_if_free()
+        _SCRATCH.get([]).append(size)
+
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        token = _SCRATCH.set(sizes := list[int]())
+        try:
+            yield
+        finally:
+            _SCRATCH.reset(token)
+            self._memory.give_back(self._claim, sum(sizes))
 
     def allow_overtime(self) -> None:
         self._deadline = self._limit + _OVERTIME_S
@@ -103,29 +138,36 @@ class Job(Budget):
         stopped = threading.Event()
 
         def help_out() -> None:
+            self._on_cores.add(threading.get_ident())
             try:
                 while not (stopped.is_set() or self._cores.wanted) and step():
                     self.checkpoint()
             except BaseException as failure:
                 failures.append(failure)
             finally:
-                self._cores.give_back()
+                self._give_core_back()
+
+        def recruit() -> None:
+            self._take_core_if_free()
+            helpers[:] = [helper for helper in helpers if helper.is_alive()]
+            while len(helpers) < self.cores - 1 and self._cores.take_if_free():
+                helpers.append(threading.Thread(target=contextvars.copy_context().run, args=(help_out,)))
+                helpers[-1].start()
 
         recruit_at = time.monotonic() + (0 if at_once else _HELP_AFTER_S)
         try:
-            while not failures:
-                self.checkpoint()
-                if time.monotonic() >= recruit_at and self.leave_loop_at == math.inf:
-                    self._holding = self._holding or self._cores.take_if_free()
-                    helpers = [helper for helper in helpers if helper.is_alive()]
-                    while len(helpers) < self.cores - 1 and self._cores.take_if_free():
-                        helpers.append(threading.Thread(target=contextvars.copy_context().run, args=(help_out,)))
-                        helpers[-1].start()
-                if not step():
-                    break
+            try:
+                while not failures:
+                    self.checkpoint()
+                    if time.monotonic() >= recruit_at and self.leave_loop_at == math.inf:
+                        recruit()
+                    if not step():
+                        break
+            finally:
+                stopped.set()
+                for helper in helpers:
+                    helper.join()
+            if failures:
+                raise failures[0]
         finally:
-            stopped.set()
-            for helper in helpers:
-                helper.join()
-        if failures:
-            raise failures[0]
+            failures.clear()  # their tracebacks lead back here, and that cycle would keep the request's arrays

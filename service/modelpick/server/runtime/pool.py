@@ -3,16 +3,17 @@
 import asyncio
 import contextvars
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from typing import TypeVar
+from contextlib import suppress
+from typing import Self, TypeVar
 
 import numpy as np
 
-from modelpick.budget import BUDGET
-from modelpick.server.runtime.cores import Cores, Overloaded
+from modelpick.budget import BUDGET, NoRoom
+from modelpick.server.runtime.cores import Cores
 from modelpick.server.runtime.job import Job, TooLongForLoop
+from modelpick.server.runtime.memory import Claim, Memory
 from modelpick.server.settings import Settings
 
 Answer = TypeVar("Answer")
@@ -23,56 +24,79 @@ _HEAD_START_S = 0.05
 
 
 class Pool:
+    """What a worker's requests share."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         count = settings.cores_per_worker
         self.cores = Cores(count, count * settings.max_long_jobs_per_core)
+        self.memory = Memory(settings.max_memory_bytes // settings.workers)
         self.ready = asyncio.Event()
         self.requests = self.bytes = 0
-        self._threads = ThreadPoolExecutor(settings.max_requests_in_flight, "compute")
+        self.threads = ThreadPoolExecutor(settings.max_requests_in_flight, "compute")
         # New jobs start a few at a time, since a crowd of threads mostly fights over the interpreter.
         # Small bodies have their own line, so that large ones cannot hold them up.
-        self._starting = {small: asyncio.Semaphore(count) for small in (True, False)}
+        self.starting = {small: asyncio.Semaphore(count) for small in (True, False)}
 
-    def close(self) -> None:
-        self._threads.shutdown()
-
-    @contextmanager
-    def admission(self) -> Iterator[Callable[[int], None]]:
-        """A place for one request. It reports its body's size as that grows."""
-        if self.requests >= self.settings.max_requests_in_flight:
-            raise Overloaded("The service has as many requests in flight as it admits.")
-        reserved = 0
-
-        def reserve(size: int) -> None:
-            nonlocal reserved
-            others = self.bytes - reserved
-            if size > SMALL_BODY_BYTES:
-                if others and others + size > self.settings.max_bytes_in_flight:
-                    raise Overloaded("The service holds as many bytes of requests as it admits.")
-                self.bytes, reserved = others + size, size
-
-        self.requests += 1
-        try:
-            yield reserve
-        finally:
-            self.requests -= 1
-            self.bytes -= reserved
+    def admission(self) -> "Place":
+        return Place(self)
 
     async def run(
         self, work: Callable[[Job], Answer], arrival: float, small: bool, hung_up: Callable[[], Awaitable[object]]
     ) -> Answer:
-        if not self.ready.is_set():  # an early request waits for the kernels, and its time starts then
-            await self.ready.wait()
-            arrival = time.monotonic()
+        place = Place(self)
+        place.arrival = arrival
+        return await place.run(work, small, hung_up)
+
+
+class Place:
+    """One request's place in the pool, from its first byte to its answer."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.arrival = time.monotonic()
+        self._pool, self._claim, self._body_bytes = pool, Claim(pool.memory), 0
+
+    def __enter__(self) -> Self:
+        if self._pool.requests >= self._pool.settings.max_requests_in_flight:
+            raise NoRoom("The service has as many requests in flight as it admits.")
+        self._pool.requests += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.requests -= 1
+        self._pool.bytes -= self._body_bytes
+        if self._claim.held:
+            self._pool.memory.give_back(self._claim, self._claim.held)
+
+    def receive(self, size: int) -> None:
+        """The body has grown to this size."""
+        if size <= max(SMALL_BODY_BYTES, self._body_bytes):
+            return
+        pool, more = self._pool, size - self._body_bytes
+        crowded = pool.bytes > self._body_bytes and pool.bytes + more > pool.settings.max_bytes_in_flight
+        if crowded or not pool.memory.take_if_free(self._claim, more, "the body"):
+            raise NoRoom("The service holds as many bytes of requests as it admits.")
+        pool.bytes += more
+        self._body_bytes = size
+
+    __call__ = receive
+
+    def _job(self) -> Job:
+        return Job(self._pool.settings, self._pool.cores, self.arrival, self._claim)
+
+    async def run(self, work: Callable[[Job], Answer], small: bool, hung_up: Callable[[], Awaitable[object]]) -> Answer:
+        pool = self._pool
+        if not pool.ready.is_set():  # an early request waits for the kernels, and its time starts then
+            await pool.ready.wait()
+            self.arrival = time.monotonic()
         if small:
-            job = Job(self.settings, self.cores, arrival)
+            job = self._job()
             job.leave_loop_at = time.monotonic() + _ON_LOOP_S
             with suppress(TooLongForLoop):
                 return _perform(work, job)
-        job, loop = Job(self.settings, self.cores, arrival), asyncio.get_running_loop()
-        async with self._starting[small]:
-            answer = loop.run_in_executor(self._threads, contextvars.copy_context().run, _perform, work, job)
+        job, loop = self._job(), asyncio.get_running_loop()
+        async with pool.starting[small]:
+            answer = loop.run_in_executor(pool.threads, contextvars.copy_context().run, _perform, work, job)
             await asyncio.wait([answer], timeout=_HEAD_START_S)
         if answer.done():
             return answer.result()
@@ -88,7 +112,7 @@ def _perform(work: Callable[[Job], Answer], job: Job) -> Answer:
     token = BUDGET.set(job)
     try:
         # Undefined values are NaN by design, and none reaches the wire: see `encode`.
-        with job, np.errstate(all="ignore"):
+        with job, job.scratch(), np.errstate(all="ignore"):
             return work(job)
     finally:
         BUDGET.reset(token)
