@@ -4,7 +4,7 @@ import numpy as np
 
 from modelpick.arrays import Matrix, Vector, kernel
 from modelpick.budget import checkpoint
-from modelpick.comparison.evidence import Rows, square_root
+from modelpick.data.dependence import Rows, square_root
 
 _DRAWS = 5_000
 

@@ -1,0 +1,195 @@
+"""How the rows count in a variance: their weights, and the clusters or the order in time that make them dependent."""
+
+import math
+from collections.abc import Sequence
+from copy import copy
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from modelpick.arrays import Indices, Matrix, Vector, kernel
+from modelpick.budget import reserve_cells
+from modelpick.data.weights import Weights
+from modelpick.errors import Refusal
+from modelpick.lazy import lazy
+from modelpick.numerics.factorise import RowValues, row_blocks, weighted_products
+from modelpick.options import Count, Schema
+from modelpick.results import Notice
+
+_FEW_CLUSTERS = 30
+_BLOCK_CELLS = 100_000
+_MOST_AUTOCORRELATION = 0.97
+_BANDWIDTH = 0.785  # Lazarus, Lewis, Stock and Watson's 1.3 sqrt(n), which is for an autocorrelation of 0.7
+
+
+class SerialOptions(Schema):
+    serial: bool = False
+    """Whether the rows are in time order and may be dependent. Variances are then Newey and West's."""
+    lags: Count | None = None
+    """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
+
+    @model_validator(mode="after")
+    def _lags_go_with_serial(self) -> Self:
+        if self.lags is not None and not self.serial:
+            raise ValueError("lags applies only with serial: true")
+        return self
+
+
+def codes_of(labels: Vector | Indices) -> Indices:
+    """0, 1, 2 and so on for the distinct labels, in ascending order."""
+    if labels.min() >= 0 and labels.max() < 4 * labels.size and ((whole := labels.astype(np.int64)) == labels).all():
+        ranks: Indices = np.cumsum(np.bincount(whole) > 0) - 1
+        return ranks[whole]
+    return np.unique(labels, return_inverse=True)[1]
+
+
+@kernel
+def _add_by_code(sums: Matrix, values: Matrix, weights: Vector, codes: Indices) -> None:
+    for j in range(len(values)):
+        for i in range(codes.size):
+            sums[j, codes[i]] += weights[i] * values[j, i]
+
+
+def autocorrelation(values: Matrix) -> float:
+    """The largest of the variables' first autocorrelations, about zero."""
+    squares = np.einsum("ij,ij->i", values, values)
+    lagged = np.einsum("ij,ij->i", values[:, 1:], values[:, :-1])
+    return float(np.max(lagged / np.where(squares > 0, squares, np.inf), initial=0.0))
+
+
+class Rows:
+    """`clusters` holds each row's label, for up to two kinds of cluster."""
+
+    def __init__(
+        self, weights: Weights | Vector, clusters: Sequence[Vector] = (), serial: bool = False, lags: int | None = None
+    ) -> None:
+        self.weighting = weights if isinstance(weights, Weights) else Weights("weights", weights)
+        self.weights, self.n = self.weighting.counts, float(self.weighting.n)
+        self.serial, self.lags = serial, lags
+        if self.n < 2:
+            raise Refusal("Estimating a variance takes at least two observations.")
+        if serial and clusters:
+            raise Refusal("Send clusters or serial, not both. Clusters allow any dependence within each.", "serial")
+        if lags is not None and lags >= self.n:
+            raise Refusal(f"lags must be less than the {self.n:.0f} observations.", "lags")
+        self.codes = [codes_of(labels) for labels in clusters]
+        """For each kind of cluster, each row's, counted from 0."""
+        self.clusters = min((int(codes.max()) + 1 for codes in self.codes), default=None)
+        """The number of clusters; of two kinds, the smaller."""
+        if self.clusters == 1:
+            raise Refusal("All rows are in one cluster, so the variance cannot be estimated.", "clusters")
+        self.warnings = []
+        if self.clusters and self.clusters < _FEW_CLUSTERS:
+            detail = f"With only {self.clusters} clusters a variance is rough, and tests may not hold their level."
+            self.warnings.append(Notice("few_clusters", detail))
+
+    @property
+    def dependent(self) -> bool:
+        return self.serial or bool(self.codes)
+
+    @lazy
+    def groupings(self) -> list[tuple[Indices, int]]:
+        """The codes by which rows are summed before squaring, each with its sign: V1 + V2 - V12 for two kinds."""
+        groupings = [(codes, 1) for codes in self.codes]
+        if len(groupings) == 2:
+            first, second = self.codes
+            groupings.append((codes_of(first * (second.max() + 1) + second), -1))
+        return groupings
+
+    @property
+    def units(self) -> float:
+        """The number of independent observations that a variance rests on."""
+        if self.lags:
+            return 1 + self.n / (1 + self.lags * (2 * self.lags + 1) / (3 * self.lags + 3))
+        return self.clusters or self.n
+
+    def with_lags_for(self, values: Matrix) -> "Rows":
+        """With `lags` settled, if it is still open, for variables of mean zero that are the rows of `values`.
+
+        The bandwidth is the one that suits tests, not estimates, under a first-order autoregression.
+        """
+        if not self.serial or self.lags is not None:
+            return self
+        rho = min(autocorrelation(self._in_time(values)), _MOST_AUTOCORRELATION)
+        settled = copy(self)
+        settled.lags = int(min(_BANDWIDTH * math.sqrt(self.n * 2 * rho / (1 - rho**2)), self.n / 2))
+        return settled
+
+    def _in_time(self, values: Matrix) -> Matrix:
+        """A frequency stands for rows that follow one another."""
+        if self.n == self.weights.size:
+            return values * self.weights
+        reserve_cells(4 * len(values) * self.n, "the series that the weights stand for")
+        return np.repeat(values, self.weights.astype(np.int64), axis=1)
+
+    def _windows(self, values: Matrix) -> Matrix:
+        """Moving sums, whose products carry Bartlett's weights."""
+        width = (self.with_lags_for(values).lags or 0) + 1
+        running = np.cumsum(np.pad(self._in_time(values), ((0, 0), (width, width - 1))), axis=1)
+        windows: Matrix = (running[:, width:] - running[:, :-width]) / math.sqrt(width)
+        return windows
+
+    def sums(self, values_at: RowValues, codes: Indices) -> Matrix:
+        """Each variable's weighted sum in each group."""
+        shape = len(values_at(slice(0))), int(codes.max()) + 1
+        reserve_cells(math.prod(shape), "the clusters' sums")
+        sums = np.zeros(shape)
+        for start, stop in row_blocks(codes.size, max(256, _BLOCK_CELLS // max(len(sums), 1))):
+            rows = slice(start, stop)
+            _add_by_code(sums, np.ascontiguousarray(values_at(rows)), self.weights[rows], codes[rows])
+        return sums
+
+    def products(self, values: Matrix, clustered: bool = True) -> Matrix:
+        """The variance of the weighted sums of variables of mean zero, which are the rows of `values`.
+
+        Unless `clustered`, the rows are taken as independent.
+        """
+        return self.products_by_block(lambda rows: values[:, rows], clustered)
+
+    def products_by_block(self, values_at: RowValues, clustered: bool = True) -> Matrix:
+        if not (clustered and self.dependent):
+            return weighted_products(values_at, self.weighting.squares)
+        if self.serial:
+            reserve_cells(4 * len(values_at(slice(0))) * self.weights.size, "the moving sums")
+            return _gram_of(self._windows(values_at(slice(None))))
+        parts = [sign * _gram_of(self.sums(values_at, codes)) for codes, sign in self.groupings]
+        total: Matrix = np.sum(parts, axis=0)
+        if len(parts) > 1 and len(total) == 1 and total[0, 0] <= 0:
+            detail = "The two-way variance was not positive, so the larger one-way variance stands in for it."
+            self.warnings.append(Notice("two_way_variance", detail))
+            return np.maximum(parts[0], parts[1])
+        return total
+
+    def centred(self, values: Vector) -> Vector:
+        centred: Vector = values - self.weights @ values / self.n
+        return centred
+
+    def spread(self, values: Vector, clustered: bool = True) -> float:
+        """The variance of the weighted sum."""
+        return float(self.products(self.centred(values)[None], clustered)[0, 0])
+
+    def effective_units(self, values: Vector) -> float:
+        """How many equal contributions to `spread` its unequal ones are worth."""
+        centred = self.centred(values)
+        if not self.codes:
+            squares, repeats = (centred / abs(centred).max()) ** 2, self.weighting.squares
+            return float((repeats @ squares) ** 2 / (repeats**2 / self.repeats @ squares**2)) * self.units / self.n
+        sums = (np.bincount(codes, centred * self.weights) for codes in self.codes)
+        return min(float(np.sum(total**2) ** 2 / np.sum(total**4)) for total in sums if total.any())
+
+    @property
+    def repeats(self) -> Vector:
+        """How many observations each row stands for."""
+        return self.weights if self.weighting.kind == "weights" else np.ones(self.weights.size)
+
+
+def _gram_of(values: Matrix) -> Matrix:
+    return weighted_products(lambda rows: values[:, rows], np.ones(values.shape[1]))
+
+
+def square_root(products: Matrix) -> Matrix:
+    """The symmetric root, with negative variances taken as zero (Cameron, Gelbach and Miller)."""
+    variances, directions = np.linalg.eigh(products)
+    root: Matrix = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
+    return root
