@@ -7,17 +7,22 @@ undefined, and the worst fit that could still reach a given loss, which is what 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypeAliasType
 
 from modelpick.arrays import Vector
 
 Array = NDArray[Any]
 
-# Losses tie when they differ by less than this share of their size (plus n, on the scale of -2 log L).
-TIE_WIDTH = 1e-12
+_TIE_SHARE = 1e-12
+
+
+def tie_width(loss: Any, n: Any) -> Any:
+    """How far above a loss another still ties with it. `n` is 0 for a criterion that is not on the deviance's scale."""
+    return _TIE_SHARE * (abs(loss) + n)
 
 
 class Fits(NamedTuple):
@@ -34,7 +39,7 @@ class Fits(NamedTuple):
 
 
 class LeverageFloor(NamedTuple):
-    """The constants of `selection.leverage`, for a full model whose RSS is 1."""
+    """The constants of `selection.exact.leverage`, for a full model whose RSS is 1."""
 
     by_rank: Vector
     coupling: float
@@ -42,7 +47,7 @@ class LeverageFloor(NamedTuple):
 
 @dataclass(frozen=True)
 class Context:
-    """What the models being compared have in common. All but `n` is NaN unless they are normal linear models."""
+    """What the models being compared have in common. Sums of squares and variances are of normal linear models."""
 
     n: float
     total_ss: float = math.nan
@@ -52,6 +57,10 @@ class Context:
     cp_variance: float = math.nan
     log_jacobian: float = 0.0
     leverage_floor: LeverageFloor | None = None
+    c_hat: float = math.nan
+    """The full model's overdispersion, for Poisson and binomial models."""
+    pseudo_likelihood: bool = False
+    """Whether the rows have sampling weights."""
 
     @property
     def linear(self) -> bool:
@@ -77,7 +86,7 @@ class Criterion:
     loss: Callable[[Fits, Context], Array]
     worst_fit: WorstFit
     """From a loss and k, a misfit above which no model has that loss or less: RSS if linear, else the deviance."""
-    needs: Literal["likelihood", "linear_model", "full_model"] = "likelihood"
+    needs: Literal["likelihood", "linear_model", "full_model", "cp_variance", "c_hat"] = "likelihood"
     needs_rows: bool = False
     """Whether it takes a pass over the rows for each model."""
     deviance_scale: bool = True
@@ -87,6 +96,9 @@ class Criterion:
 
     def value(self, loss: Any) -> Any:
         return 1 - loss if self.complement else loss
+
+    def tie_width(self, loss: Any, context: Context) -> Any:
+        return tie_width(loss, context.n * self.deviance_scale)
 
 
 def _positive(denominator: Array) -> Array:
@@ -101,6 +113,15 @@ def _penalised(penalty: Callable[[Array, float], Array]) -> Criterion:
     return Criterion(
         lambda fits, context: fits.deviance + penalty(fits.k, context.n),
         lambda loss, k, context: _as_misfit(loss - penalty(k, context.n), context),
+    )
+
+
+def _quasi(penalty: Callable[[Array, float], Array]) -> Criterion:
+    """c_hat counts as one more parameter."""
+    return Criterion(
+        lambda fits, context: fits.deviance / context.c_hat + penalty(fits.k + 1, context.n),
+        lambda loss, k, context: (loss - penalty(k + 1, context.n)) * context.c_hat,
+        needs="c_hat",
     )
 
 
@@ -174,7 +195,7 @@ CRITERIA: dict[str, Criterion] = {
     "cp": Criterion(  # (7.8)
         lambda fits, context: fits.rss / context.cp_variance + 2 * fits.k - (2 + context.n),
         lambda loss, k, context: (loss - 2 * k + (2 + context.n)) * context.cp_variance,
-        needs="full_model",
+        needs="cp_variance",
     ),
     "adjusted_r2": _unexplained_share(_adjustment),  # (5.3)
     "double_adjusted_r2": _unexplained_share(  # (5.4)
@@ -192,4 +213,33 @@ CRITERIA: dict[str, Criterion] = {
         _by_leverage(lambda loss, share, context: _as_misfit(loss - 2 * context.n * share, context)),
         needs_rows=True,
     ),
+    "qaic": _quasi(PENALTIES["aic"]),
+    "qaicc": _quasi(PENALTIES["aicc"]),
 }
+
+if TYPE_CHECKING:
+    CriterionName: TypeAlias = str
+else:
+    CriterionName = TypeAliasType("Criterion", Literal[*CRITERIA])
+
+
+def obstacle(name: str, context: Context) -> str | None:
+    """Why a criterion does not apply to these models, if so."""
+    needs = CRITERIA[name].needs
+    if context.pseudo_likelihood and name != "tic":
+        return "assumes a true likelihood, which sampling weights do not give. Use tic."
+    if needs == "likelihood":
+        return None
+    if needs == "c_hat":
+        reason = "needs c_hat, from a Poisson or binomial model with every term and degrees of freedom to spare."
+        return f"{reason} Use aic or aicc." if math.isnan(context.c_hat) else None
+    if not context.linear:
+        return "applies only to normal linear models of one response. Use aic or bic."
+    if needs != "linear_model" and math.isnan(context.cp_variance if needs == "cp_variance" else context.full_rss):
+        reason = "needs the error variance of the model with every term, which fits the data exactly here."
+        return f"{reason} Use another criterion."
+    return None
+
+
+def criterion_name(asked: str | None, pseudo_likelihood: bool) -> str:
+    return asked or ("tic" if pseudo_likelihood else "aic")

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from modelpick.arrays import IndexRows, Indices, Matrix, Vector, kernel
-from modelpick.criteria.definitions import CRITERIA, TIE_WIDTH, Array, Context, Criterion, Fits
+from modelpick.criteria.definitions import CRITERIA, Array, Context, Criterion, Fits, obstacle, tie_width
 from modelpick.errors import Refusal
 from modelpick.numerics.orthogonal import dot
 
 NAMES = list(CRITERIA)
 _COMPLEMENTS = np.array([criterion.complement for criterion in CRITERIA.values()])
-_DEVIANCE_SCALE = np.array([criterion.deviance_scale for criterion in CRITERIA.values()])
+_DEVIANCE_SCALE = np.array([[criterion.deviance_scale] for criterion in CRITERIA.values()])
 
 CriterionValues = dict[str, float | None]
 
@@ -41,23 +41,19 @@ class RankedModel:
 
 
 def usable_criterion(name: str, context: Context) -> Criterion:
-    criterion = CRITERIA[name]
-    if criterion.needs != "likelihood" and not context.linear:
-        raise Refusal(f"{name} applies only to normal linear models of one response. Use aic or bic.", "criterion")
-    if criterion.needs == "full_model" and math.isnan(context.cp_variance if name == "cp" else context.full_rss):
-        detail = f"{name} needs the error variance of the model with every term, which fits the data exactly here."
-        raise Refusal(f"{detail} Use another criterion.", "criterion")
-    return criterion
+    if reason := obstacle(name, context):
+        raise Refusal(f"{name} {reason}", "criterion")
+    return CRITERIA[name]
 
 
 @kernel
-def best_first(losses: Vector, tie_breaks: Vector, floor: float) -> Indices:
+def best_first(losses: Vector, tie_widths: Vector, tie_breaks: Vector) -> Indices:
     """The models whose loss is defined, in order. Losses that differ only by rounding go by `tie_breaks`."""
     order = np.argsort(losses)[: np.count_nonzero(losses == losses)]
     start = 0
     for stop in range(1, order.size + 1):
-        last = losses[order[stop - 1]]
-        if stop == order.size or losses[order[stop]] - last > TIE_WIDTH * (abs(last) + floor):
+        last = order[stop - 1]
+        if stop == order.size or losses[order[stop]] - losses[last] > tie_widths[last]:
             if stop - start > 1:
                 tied = order[start:stop]
                 tied[:] = tied[np.argsort(tie_breaks[tied])]
@@ -66,12 +62,12 @@ def best_first(losses: Vector, tie_breaks: Vector, floor: float) -> Indices:
 
 
 @kernel
-def _rank_under_each(losses: Matrix, tie_breaks: Vector, floors: Vector) -> tuple[IndexRows, Matrix]:
+def _rank_under_each(losses: Matrix, tie_widths: Matrix, tie_breaks: Vector) -> tuple[IndexRows, Matrix]:
     """Ranks from 1 (0 where undefined), and Spearman's correlations over the models that both criteria rank."""
     criteria, models = losses.shape
     ranks, orders = np.zeros((criteria, models), np.int64), np.full((criteria, models + 1), -1)
     for a in range(criteria):
-        for place, model in enumerate(best_first(losses[a], tie_breaks, floors[a])):
+        for place, model in enumerate(best_first(losses[a], tie_widths[a], tie_breaks)):
             ranks[a, model], orders[a, place] = place + 1, model
     correlations, gaps = np.full((criteria, criteria), np.nan), np.zeros(models)
     for a in range(criteria):
@@ -104,7 +100,10 @@ def _by_name(table: Array, known: Array) -> list[dict[str, Any]]:
 
 def all_losses(fits: Fits, context: Context) -> Matrix:
     """One row per criterion."""
-    losses = np.array([criterion.loss(fits, context) for criterion in CRITERIA.values()])
+    losses = np.full((len(NAMES), fits.k.size), np.nan)
+    for row, (name, criterion) in enumerate(CRITERIA.items()):
+        if not obstacle(name, context):
+            losses[row] = criterion.loss(fits, context)
     losses[np.isinf(losses)] = np.nan
     return losses
 
@@ -124,7 +123,7 @@ class Ranking:
         self.criterion, self._row = usable_criterion(criterion, context), NAMES.index(criterion)
         self._name, self.losses = criterion, all_losses(fits, context)
         self.ranks, self._correlations = _rank_under_each(
-            self.losses, tie_breaks(fits.k, sizes), _DEVIANCE_SCALE * float(context.n)
+            self.losses, tie_width(self.losses, _DEVIANCE_SCALE * context.n), tie_breaks(fits.k, sizes)
         )
         own = self.ranks[self._row]
         self.order: Indices = own.argsort()[own.size - np.count_nonzero(own) :]

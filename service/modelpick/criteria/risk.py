@@ -15,6 +15,8 @@ from modelpick.results import defined
 
 _SHIFTS = np.array([2.0, 4.0, 6.0])
 _FLAT = 1e-14  # far past the peak the slope underflows to 0, which must not pass for the peak
+_MAX_WIDENINGS = 60  # of a bracket
+_PEAK_TOLERANCE = 1e-6  # the regret is flat at its peak, so it is far more exact than this
 _MAX_THRESHOLD = 1e8  # the regret peaks near c q, and the noncentral F takes ever longer out there
 
 
@@ -43,11 +45,17 @@ def _regret_peaks(q: int, df: int, critical_value: float) -> tuple[float, float]
 
     below = [0.0, float(q)]
     if slope(0, 1) > 0 > slope(q, 1):
-        below.append(optimize.brentq(slope, 0, q, args=(1,), xtol=1e-6, rtol=1e-7))
+        below.append(optimize.brentq(slope, 0, q, args=(1,), xtol=_PEAK_TOLERANCE, rtol=_PEAK_TOLERANCE / 10))
     low, high = float(q), q + 2.0
-    while slope(high, _FLAT) > 0:
+    for _ in range(_MAX_WIDENINGS):
+        if not slope(high, _FLAT) > 0:
+            break
         low, high = high, 2 * high - q
-    above = optimize.brentq(slope, low, high, args=(_FLAT,), xtol=1e-6, rtol=1e-7) if slope(low, _FLAT) > 0 else low
+    above = (
+        optimize.brentq(slope, low, high, args=(_FLAT,), xtol=_PEAK_TOLERANCE, rtol=_PEAK_TOLERANCE / 10)
+        if slope(low, _FLAT) > 0
+        else low
+    )
     return max(risk(q, df, critical_value, d) - d for d in below), risk(q, df, critical_value, above) - q
 
 
@@ -58,10 +66,13 @@ def minimax_regret_point(q: int, df: int) -> float:
         return above - below
 
     low, high = 1.8, 2.1
-    while imbalance(high) < 0:
-        low, high = high, 1.5 * high
-    while imbalance(low) > 0:
-        low, high = low / 1.5, low
+    for _ in range(_MAX_WIDENINGS):
+        if imbalance(high) < 0:
+            low, high = high, 1.5 * high
+        elif imbalance(low) > 0:
+            low, high = low / 1.5, low
+        else:
+            break
     return optimize.brentq(imbalance, low, high, xtol=1e-9)
 
 

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 from scipy import optimize, special
+from typing_extensions import TypeAliasType
 
 from modelpick.budget import check_points, checkpoint
 from modelpick.criteria.definitions import PENALTIES
@@ -51,6 +53,11 @@ RULES: dict[str, Rule] = {
     "minimax_regret": lambda n, p, q, alpha: minimax_regret_point(q, n - p - q),  # (3.5)
     "fixed_level": lambda n, p, q, alpha: upper_f_point(alpha, q, n - p - q),
 }
+
+if TYPE_CHECKING:
+    RuleName: TypeAlias = str
+else:
+    RuleName = TypeAliasType("Rule", Literal[*RULES])
 
 
 @dataclass(frozen=True)

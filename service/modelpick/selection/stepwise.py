@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from modelpick.arrays import Indices, Mask, Vector
-from modelpick.criteria.definitions import TIE_WIDTH, Fits
+from modelpick.criteria.definitions import Fits
 from modelpick.criteria.ordering import Ranking, usable_criterion
 from modelpick.criteria.significance import RULES
 from modelpick.errors import Refusal
@@ -143,10 +143,7 @@ class _Stepper:
         if options.rule:
             return move.f > RULES[options.rule](int(self.scorer.context.n), move.p, move.q, options.alpha)
         larger, smaller = (move.loss, self.loss) if move.adding else (self.loss, move.loss)
-        return smaller - larger > self._tie_width(smaller)
-
-    def _tie_width(self, loss: float) -> float:
-        return TIE_WIDTH * (abs(loss) + self.scorer.context.n * self.criterion.deviance_scale)
+        return bool(smaller - larger > self.criterion.tie_width(smaller, self.scorer.context))
 
     def best_move(self, terms: Indices) -> _Move | None:
         """The best step that the stopping rule allows with one of these terms."""
@@ -164,7 +161,7 @@ class _Stepper:
         for change in set(changes[usable].tolist()):
             rivals = np.flatnonzero(usable & (changes == change))
             least = merit[rivals].min()
-            index = rivals[(merit[rivals] <= least + self._tie_width(least)).argmax()]
+            index = rivals[(merit[rivals] <= least + self.criterion.tie_width(least, context)).argmax()]
             move = self._move(
                 int(terms[index]), Fits(*(part[index : index + 1] for part in fits)), float(losses[index])
             )

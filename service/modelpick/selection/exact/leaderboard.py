@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from modelpick.arrays import Indices, Masks, Matrix, Vector, kernel
-from modelpick.criteria.definitions import TIE_WIDTH, Criterion, Fits
+from modelpick.criteria.definitions import Criterion, Fits
 from modelpick.criteria.ordering import best_first, tie_breaks
 from modelpick.selection.scorer import Scorer
 from modelpick.selection.space import Space
+
+_CHAINED_TIES = 4  # a model may tie with one that ties with the last to be held
 
 
 @kernel
@@ -39,7 +41,6 @@ class Leaderboard:
     def __init__(self, scorer: Scorer, criterion: Criterion, space: Space, top: int, per_size: int) -> None:
         self.scorer, self.criterion, self.top, self.per_size = scorer, criterion, top, per_size
         terms = space.free.size
-        self._floor = float(scorer.context.n * criterion.deviance_scale)
         self._sizes_allowed = (space.fewest <= np.arange(terms + 1)) & (np.arange(terms + 1) <= space.most)
         no_fits, cutoffs = Fits(*np.empty((len(Fits._fields), 0))), np.where(self._sizes_allowed, np.inf, np.nan)
         self.standings = Standings(np.empty((0, terms), np.bool_), np.empty(0), no_fits, cutoffs)
@@ -68,15 +69,19 @@ class Leaderboard:
         masks, losses = masks[distinct], np.concatenate([held.losses, losses])[distinct]
         fits = np.concatenate([np.array(held.fits), fits], axis=1)[:, distinct]
         sizes = masks.sum(axis=1)
-        order = best_first(losses, tie_breaks(Fits(*fits).k, sizes), self._floor)
+        order = best_first(losses, self._tie_width(losses), tie_breaks(Fits(*fits).k, sizes))
         kept, places = leaders(order, sizes, self.top, self.per_size, masks.shape[1])
 
         cutoffs = np.full(held.cutoffs.size, np.inf if self.per_size else -np.inf)
         last_of_size = kept[places == self.per_size - 1]
         cutoffs[sizes[last_of_size]] = losses[last_of_size]
         cutoffs = np.maximum(cutoffs, losses[kept[self.top - 1]] if kept.size >= self.top else np.inf)
-        cutoffs = np.where(self._sizes_allowed, cutoffs + 4 * TIE_WIDTH * (abs(cutoffs) + self._floor), np.nan)
+        cutoffs = np.where(self._sizes_allowed, cutoffs + _CHAINED_TIES * self._tie_width(cutoffs), np.nan)
         return Standings(masks[kept], losses[kept], Fits(*fits.take(kept, axis=1)), cutoffs)
+
+    def _tie_width(self, losses: Vector) -> Vector:
+        widths: Vector = self.criterion.tie_width(losses, self.scorer.context)
+        return widths
 
     def limits(self, cutoffs: Vector, k: Vector) -> Matrix:
         """For each cutoff (row) and k (ascending), the worst misfit at which a model with that k or more could join."""
