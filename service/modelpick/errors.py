@@ -6,6 +6,11 @@ from itertools import islice
 
 Path = tuple[str | int, ...]
 
+# The fields that belong to a request as a whole, and not to one of its models.
+_SHARED_FIELDS = {
+    (name,) for name in ("data", "new_data", "weights", "precision_weights", "sampling_weights", "clusters")
+}
+
 
 class Refusal(Exception):
     """The input is invalid or unanswerable. `path` leads to the part of the input at fault."""
@@ -31,7 +36,7 @@ def about(subject: str, *prefix: str | int) -> Iterator[None]:
     except OutOfTime:
         raise
     except Refusal as refusal:
-        path = refusal.path if refusal.path[:1] in (("data",), ("weights",)) else prefix + refusal.path
+        path = refusal.path if refusal.path[:1] in _SHARED_FIELDS else prefix + refusal.path
         raise Refusal(f"{subject}: {refusal.detail}" if subject else refusal.detail, *path) from None
 
 

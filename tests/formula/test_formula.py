@@ -64,7 +64,7 @@ def test_dot_leaves_out_columns_with_another_role():
     ("formula", "cause"),
     [
         ("y ~ __import__(a)", "not allowed"),
-        ("y ~ a + open('x')", "cannot be read"),
+        ("y ~ a + open('x')", "not allowed"),
         ("y ~ a +", "ends too early"),
         ("y = a", "~"),
         ("y ~ odd name", "backticks"),

@@ -1,12 +1,13 @@
-"""The rows that every model of a request is fitted to."""
+"""The rows that every model of a request is fitted to, or that it predicts at."""
 
 from collections.abc import Iterable
-from typing import TypedDict
+from typing import TypedDict, cast
 
 import numpy as np
 
-from modelpick.arrays import Mask, Vector
-from modelpick.budget import BUDGET, checkpoint
+from modelpick.arrays import Indices, Mask, Vector
+from modelpick.budget import BUDGET, checkpoint, reserve_cells
+from modelpick.data.groups import dense_codes
 from modelpick.data.table import Categories, Column, Reading, Table, missing
 from modelpick.data.weights import WeightKind, Weights, check_weights
 from modelpick.errors import Refusal, quote, quote_all
@@ -39,63 +40,99 @@ class Sample:
         self, table: Table, uses: Iterable[ColumnUse], weights: str | None = None, kind: WeightKind = "weights"
     ) -> None:
         self.table = table
+        self.is_new = table.root == ("new_data",)
         uses = list(dict.fromkeys([*uses, (weights, "as_given")] if weights is not None else uses))
-        rows = missing(table.column(*uses[0])).size
-        check_design_size(len(uses) - 1, rows)
-        dropped = np.zeros(rows, np.bool_)
-        incomplete = []
-        for use in uses:
-            checkpoint()
-            gaps = missing(table.column(*use))
-            if gaps.size != rows:
-                detail = f"Column {quote(use[0])} has {gaps.size} values, but {quote(uses[0][0])} has {rows}."
-                raise Refusal(detail, *table.path(use[0]))
-            if np.count_nonzero(gaps):
-                dropped |= gaps
-                incomplete.append(use[0])
+        dropped, incomplete = _gaps(table, uses)
+        rows = dropped.size
         self._rows: slice | Mask = slice(None)
+        self._columns: dict[ColumnUse, Column] = {}
         values = np.ones(rows) if weights is None else self.numbers(weights, "The weights")
         if weights is not None:
             check_weights(values, kind)
             dropped |= values == 0
         self.dropped_rows: list[int] = dropped.nonzero()[0].tolist()
-        if len(self.dropped_rows) == rows:
+        if len(self.dropped_rows) == rows and not self.is_new:
             cause = f" Values are missing in {quote_all(incomplete)}." if incomplete else ""
-            raise Refusal(f"The data have no complete row with a positive weight.{cause}", "data")
+            raise table.refusal(f"The data have no complete row with a positive weight.{cause}")
         self.warnings: list[Notice] = []
         if self.dropped_rows:
             self._rows = ~dropped
         if incomplete:
             detail = f"{len(self.dropped_rows)} of {rows} rows are left out; see {quote_all(incomplete)}."
             self.warnings.append(Notice("rows_dropped", detail))
-        table.forget_cells()
         self.weighting = Weights(kind, values[self._rows])
         self.weights, self.n = self.weighting.counts, self.weighting.n
         self.rows = self.weights.size
 
-    def column(self, name: str, reading: Reading = "as_given") -> Column:
-        column = self.table.column(name, reading)
-        if not isinstance(column, Categories):
-            return column[self._rows]
+    def new_rows(self, table: Table, uses: Iterable[ColumnUse]) -> "Sample":
+        """The complete rows of `new_data`, perhaps none, read as this sample's columns were and under their names."""
+        uses = list(uses)
+        return Sample(table.like(self.table, uses), uses)
+
+    def spread(self, values: Vector) -> Vector:
+        """Values, or rows of values, for the used rows as values for all of the table's: NaN where one was dropped."""
         if not self.dropped_rows:
+            return values
+        spread = np.full((self.rows + len(self.dropped_rows), *values.shape[1:]), np.nan)
+        spread[self._rows] = values
+        return spread
+
+    @property
+    def frequencies(self) -> Vector:
+        """How many observations each row stands for."""
+        return self.weights if self.weighting.kind == "weights" else np.ones(self.rows)
+
+    def column(self, name: str, reading: Reading = "as_given") -> Column:
+        """Booleans are 0 and 1. The memory may be the table's own, so never write to it."""
+        column = self.table.column(name, reading)
+        if isinstance(column, np.ndarray) and isinstance(self._rows, slice):
             return column
-        present, codes = np.unique(column.codes[self._rows], return_inverse=True)
-        return Categories(codes, [column.levels[code] for code in present])
+        if (name, reading) not in self._columns:
+            reserve_cells(self.rows, "the complete rows")
+            used = column.at(self._rows) if isinstance(column, Categories) else column[self._rows]
+            self._columns[name, reading] = used
+        return self._columns[name, reading]
+
+    def categories(self, name: str) -> Categories:
+        return cast(Categories, self.column(name, "categories"))
 
     def numbers(self, name: str, role: str, reading: Reading = "as_given") -> Vector:
-        column = self.column(name, reading)
+        column = self.table.column(name, reading)
         if isinstance(column, Categories):
             detail = f"{role} must be numbers, but column {quote(name)} holds categories: {quote_all(column.levels)}."
             raise Refusal(detail, *self.table.path(name))
-        return column
+        return cast(Vector, self.column(name, reading))
+
+    def groups(self, name: str) -> tuple[Indices, int]:
+        """Each row's group, from 0, and the number of groups, of a column that was read as "groups"."""
+        codes, distinct = dense_codes(self.numbers(name, "Identifiers", "groups"))
+        return codes, distinct.size
 
     def require(self, valid: Mask, values: Vector, rule: str, *path: str | int) -> None:
         """Refuse the first row that breaks a rule, by its number in the caller's table."""
         if not valid.all():
             index = int(valid.argmin())
             row = np.arange(self.rows + len(self.dropped_rows))[self._rows][index]
-            raise Refusal(f"{rule}, but row {row} has {values[index]:.12g}.", *path)
+            detail = f"{rule}, but row {row} has {repr(float(values[index])).removesuffix('.0')}."
+            raise self.table.refusal(detail) if self.is_new else Refusal(detail, *path)
 
     def summary(self, *warnings: Notice) -> Summary:
         notices = [*self.table.warnings, *self.warnings, *warnings]
         return {"n": self.n, "dropped_rows": self.dropped_rows, "warnings": list(dict.fromkeys(notices))}
+
+
+def _gaps(table: Table, uses: list[ColumnUse]) -> tuple[Mask, list[str]]:
+    """The rows that lack a value, and the columns in which some do."""
+    uses = uses or [(table.names[0], "groups")]
+    dropped, incomplete = np.zeros(missing(table.column(*uses[0])).size, np.bool_), []
+    check_design_size(len(uses) - 1, dropped.size)
+    for use in uses:
+        checkpoint()
+        gaps = missing(table.column(*use))
+        if gaps.size != dropped.size:
+            detail = f"Column {quote(use[0])} has {gaps.size} values, but {quote(uses[0][0])} has {dropped.size}."
+            raise Refusal(detail, *table.path(use[0]))
+        if np.count_nonzero(gaps):
+            dropped |= gaps
+            incomplete.append(use[0])
+    return dropped, list(dict.fromkeys(incomplete))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import reduce
-from itertools import chain, islice, repeat
+from itertools import chain, compress, islice, repeat
 from operator import iadd
 from typing import Any, Literal
 
@@ -20,7 +20,10 @@ from modelpick.errors import Path, Refusal, quote, quote_all
 from modelpick.results import Notice
 
 Cells = Sequence[Any] | Vector
-Reading = Literal["as_given", "categories", "groups"]
+Reading = Literal["as_given", "categories", "groups", "open_ended"]
+
+LOGICAL_LEVELS = ["FALSE", "TRUE"]
+ABSORB_HINT = "For fixed effects, list the column in absorb."
 
 _PACKED_AT_ONCE = 4096
 # Numbers as locales and spreadsheets print them: 1,5  1 200.5  $12  7%  (3.1)  1e-3
@@ -33,6 +36,20 @@ class Categories:
     codes: Indices
     """Each row's level, or -1 where it is missing."""
     levels: list[str]
+    ordered: bool = False
+    """Whether the caller declared the order of the levels."""
+
+    def at(self, rows: slice | Mask) -> "Categories":
+        """Rows that are not missing, with the levels that occur in them."""
+        codes = self.codes[rows]
+        present = np.bincount(codes, minlength=len(self.levels)) > 0
+        used = Categories(codes, self.levels, self.ordered)
+        return used if present.all() else used.recoded(list(compress(self.levels, present)))
+
+    def recoded(self, levels: list[str]) -> "Categories":
+        code_of = {level: code for code, level in enumerate(levels)}
+        codes = np.array([*(code_of.get(level, -1) for level in self.levels), -1])
+        return Categories(codes[self.codes], levels, self.ordered)
 
 
 Column = Vector | Categories
@@ -98,6 +115,9 @@ class Table:
         self.form = form
         self.warnings: list[Notice] = []
         self._read = read
+        self.variables = self.names
+        self.root: Path = ("data",)
+        self._logical: set[str] = set()
         self._exact = set(self.names)
         self._columns: dict[tuple[str, str], Column] = {}
         self._categorical = {self.resolve(name, "data", "categorical") for name in categorical}
@@ -143,9 +163,35 @@ class Table:
             categorical,
         )
 
-    def adopt_categorical(self, other: "Table") -> None:
-        """Read as categories the columns that another table does."""
-        self._categorical |= other._categorical
+    @classmethod
+    def of_fields(cls, fields: Mapping[str, Cells]) -> "Table":
+        """Columns that are top-level fields of a request."""
+        table = cls(fields, fields.__getitem__, "fields")
+        table.root = ()
+        return table
+
+    def like(self, fitted: "Table", uses: Iterable[tuple[str, Reading]]) -> "Table":
+        """This table, read as the fitted one was."""
+        self.root = ("new_data",)
+        for name, reading in uses:
+            try:
+                own = self.resolve(name)
+            except Refusal as refusal:
+                raise self.refusal(refusal.detail) from None
+            factor = isinstance(fitted.column(name, reading), Categories) if name in fitted.names else False
+            self._columns[name, reading] = self._convert(own, "categories" if factor else reading)
+        return self
+
+    def refusal(self, detail: str) -> Refusal:
+        return Refusal(f"In new_data: {detail}" if self.root == ("new_data",) else detail, *self.root)
+
+    def is_logical(self, name: str) -> bool:
+        return name in self._logical
+
+    def categories(self, name: str) -> Categories:
+        column = self.column(name, "categories")
+        assert isinstance(column, Categories)
+        return column
 
     def resolve(self, name: str, *path: str | int) -> str:
         """The table's own spelling of a column name."""
@@ -160,9 +206,11 @@ class Table:
         raise Refusal(f"There is no column {quote(name)}. {hint}", *path)
 
     def path(self, name: str) -> Path:
+        if self.form == "fields":
+            return (name,)
         if self.form == "columns":
-            return ("data", "columns", name)
-        return ("data", "y" if self.form == "x" and name == "y" else self.form)
+            return (*self.root, "columns", name)
+        return (*self.root, "y" if self.form == "x" and name == "y" else self.form)
 
     def column(self, name: str, reading: Reading = "as_given") -> Column:
         key = (name, "categories" if reading == "as_given" and name in self._categorical else reading)
@@ -170,15 +218,16 @@ class Table:
             self._columns[key] = self._convert(name, key[1])
         return self._columns[key]
 
-    def forget_cells(self) -> None:
-        """Free the caller's cells, which take four times the memory of the columns that were read from them."""
-        del self._read
-
     def _refusal(self, name: str, problem: str) -> Refusal:
         return Refusal(f"Column {quote(name)} {problem}", *self.path(name))
 
     def _convert(self, name: str, reading: str) -> Column:
         cells = self._read(name)
+        if reading == "open_ended":
+            ends = as_numbers([np.inf if cell is None or cell != cell else cell for cell in cells])
+            if ends is None:
+                raise self._refusal(name, "must hold numbers.")
+            return ends
         numbers = as_numbers(cells) if reading == "as_given" else None
         if numbers is None:
             values: Sequence[Any] = cells.tolist() if isinstance(cells, np.ndarray) else cells

@@ -1,41 +1,56 @@
 """Formula text to a tree. Nothing here, or later, runs the text as code."""
 
+import re
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from modelpick.errors import Refusal, quote
+from modelpick.formula.hints import syntax_hint
 
 MAX_FORMULA_LENGTH = 50_000
 _MAX_DEPTH = 40
 
 # R's precedence, loosest first. The same tree is read as terms, or inside I() and log() as arithmetic.
 _GRAMMAR = r"""
-formula: [sum] "~" sum
+formula: [either] "~" either
+?either: both (OR both)* -> chain
+?both: negation (AND negation)* -> chain
+?negation: comparison | NOT negation -> sign
+?comparison: sum | sum COMPARE sum -> compare
 ?sum: product (ADD product)* -> chain
-?product: interaction (MULTIPLY interaction)* -> chain
+?product: within (MULTIPLY within)* -> chain
+?within: interaction (IN interaction)* -> chain
 ?interaction: signed (COLON signed)* -> chain
 ?signed: power | ADD signed -> sign
 ?power: atom | atom ("^" | "**") signed -> raised
-?atom: NAME -> name | QUOTED -> quoted | NUMBER -> number | "." -> dot | "(" sum ")" -> group
-     | NAME "(" argument ("," argument)* ")" -> call
-?argument: sum | NAME "=" atom -> keyword
+?atom: NAME -> name | QUOTED -> quoted | NUMBER -> number | STRING -> string | "." -> dot | "(" either ")" -> group
+     | [PACKAGE] NAME "(" argument ("," argument)* ")" -> call
+?argument: either | NAME "=" either -> keyword
+OR: /\|\|?/
+AND: "&"
+NOT: "!"
+COMPARE: /[<>]=?|[=!]=/
 ADD: "+" | "-"
 MULTIPLY: /\*(?!\*)/ | "/"
+IN: "%in%"
 COLON: ":"
+PACKAGE.2: /(base|splines|stats|survival)::/
 NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
-NAME: /\.?([A-Za-z_]|[^\x00-\x7f\s])([\w.]|[^\x00-\x7f\s])*/
+NAME: /\.?([A-Za-z_]|[^\x00-\x7f\s\u2018-\u201e])([\w.]|[^\x00-\x7f\s])*/
 QUOTED: /`([^`\\]|\\.)*`/s
+STRING: /"([^"\\]|\\.)*"|'([^'\\]|\\.)*'/s
 %ignore /\s+/
 """
+_SPELLINGS = {"/": "/", ":": ":", "%": " %in% "}
 
 
 class Node(NamedTuple):
     kind: str
-    """name, number, dot, group, call, keyword, sign, raised or chain."""
+    """name, number, constant, string, dot, group, call, keyword, sign, raised, compare or chain."""
     text: str = ""
-    """The name, number, function or sign; for a chain, the operators between its parts."""
+    """The name, value, function or sign; for a chain, the first character of each operator between its parts."""
     parts: tuple["Node", ...] = ()
     depth: int = 0
 
@@ -45,16 +60,35 @@ class Node(NamedTuple):
         match self.kind:
             case "group" | "call":
                 return f"{self.text}({', '.join(parts)})"
+            case "string":
+                return '"' + self.text.replace("\\", "\\\\").replace('"', '\\"') + '"'
             case "keyword":
                 return f"{self.text} = {parts[0]}"
             case "sign":
                 return self.text + parts[0]
             case "raised":
                 return "^".join(parts)
+            case "compare":
+                return f" {self.text} ".join(parts)
             case "chain":
-                operators = (f" {operator} " if operator in "+-*" else operator for operator in self.text)
+                operators = (_SPELLINGS.get(operator, f" {operator} ") for operator in self.text)
                 return parts[0] + "".join(map(str.__add__, operators, parts[1:]))
         return self.text
+
+    def calls(self, *functions: str) -> bool:
+        return self.kind == "call" and self.text in functions
+
+    def arguments(self, usage: str, *names: str, required: int = 1) -> dict[str, "Node"]:
+        """A call's arguments, matched as R matches them: by name, and then the rest in order."""
+        found = {part.text: part.parts[0] for part in self.parts if part.kind == "keyword" and part.text in names}
+        unnamed = [part for part in self.parts if part.kind != "keyword"]
+        found.update(zip([name for name in names if name not in found], unnamed, strict=False))
+        if len(found) < len(self.parts) or any(name not in found for name in names[:required]):
+            raise self.misuse(usage)
+        return found
+
+    def misuse(self, usage: str) -> Refusal:
+        return Refusal(f"Write {usage}, not {quote(self)}.", "formula")
 
 
 def _branch(kind: str, text: str, *parts: Node) -> Node:
@@ -64,16 +98,23 @@ def _branch(kind: str, text: str, *parts: Node) -> Node:
     return Node(kind, str(text), parts, depth)
 
 
+def _unquoted(token: Token) -> str:
+    return re.sub(rf"\\([\\{token[0]}])", r"\1", token[1:-1])
+
+
 @v_args(inline=True)
 class _Builder(Transformer[Token, Node]):
     def formula(self, left: Node | None, right: Node) -> tuple[Node | None, Node]:
         return left, right
 
     def chain(self, *items: Any) -> Node:
-        return _branch("chain", "".join(items[1::2]), *items[::2]) if len(items) > 1 else items[0]
+        return _branch("chain", "".join(sign[0] for sign in items[1::2]), *items[::2]) if len(items) > 1 else items[0]
 
     def sign(self, sign: Token, operand: Node) -> Node:
         return _branch("sign", sign, operand)
+
+    def compare(self, left: Node, operator: Token, right: Node) -> Node:
+        return _branch("compare", operator, left, right)
 
     def raised(self, base: Node, exponent: Node) -> Node:
         return _branch("raised", "", base, exponent)
@@ -81,7 +122,7 @@ class _Builder(Transformer[Token, Node]):
     def group(self, inner: Node) -> Node:
         return _branch("group", "", inner)
 
-    def call(self, function: Token, *arguments: Node) -> Node:
+    def call(self, _package: Token | None, function: Token, *arguments: Node) -> Node:
         return _branch("call", function, *arguments)
 
     def keyword(self, name: Token, value: Node) -> Node:
@@ -91,7 +132,10 @@ class _Builder(Transformer[Token, Node]):
         return Node("name", str(token))
 
     def quoted(self, token: Token) -> Node:
-        return Node("name", "\\".join(piece.replace("\\`", "`") for piece in token[1:-1].split("\\\\")))
+        return Node("name", _unquoted(token))
+
+    def string(self, token: Token) -> Node:
+        return Node("string", _unquoted(token))
 
     def number(self, token: Token) -> Node:
         return Node("number", str(token))
@@ -114,8 +158,7 @@ def parse(text: str) -> tuple[Node | None, Node]:
         sides: Any = _parser().parse(text)
     except UnexpectedInput as error:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
-        position = error.pos_in_stream or 0
+        position = len(text) if ended else error.pos_in_stream or 0
         place = "ends too early" if ended else f"cannot be read from {quote(text[position : position + 20])} on"
-        hint = "Put backticks around a name with spaces or punctuation."
-        raise Refusal(f"The formula {place}. {hint}", "formula") from None
+        raise Refusal(f"The formula {place}. {syntax_hint(text, position)}", "formula") from None
     return sides[0], sides[1]

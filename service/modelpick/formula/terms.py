@@ -1,50 +1,70 @@
 """A formula's tree to its terms, by R's rules."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 
 from modelpick.budget import BUDGET, checkpoint
 from modelpick.data.sample import ColumnUse
 from modelpick.data.table import Table
 from modelpick.errors import Refusal, quote
+from modelpick.formula.arithmetic import CONSTANTS, operand_uses
+from modelpick.formula.hints import BAR
 from modelpick.formula.syntax import Node, parse
-from modelpick.formula.variables import CATEGORY_FUNCTIONS, check_variable
+from modelpick.formula.variables import uses_of as uses_of
 
 Term = tuple[Node, ...]
 """The variables that are multiplied together, in their order of first appearance."""
 
 _MAX_PRODUCTS = 400_000
 _MAX_DEGREE = 12
+_COLUMN_KEYWORDS = ("x", "time", "time2", "event")
+_SURV_USAGE = "Surv(time, event) or Surv(entry, time, event); for intervals use upper, and censored_below on the left"
 
 
 @dataclass(frozen=True)
 class Formula:
-    response: str | None
-    log_response: bool
-    intercept: bool
-    terms: list[Term]
+    response: str | None = None
+    """A column. For cbind() it is the first one that the successes are computed from."""
+    log_response: bool = False
+    intercept: bool = True
+    terms: list[Term] = field(default_factory=list)
     """Main effects first, then interactions by degree."""
-    offsets: list[Node]
+    offsets: list[Node] = field(default_factory=list)
+    successes: Node | None = None
+    failures: Node | None = None
+    """With `successes`, from cbind(successes, failures)."""
+    event: Node | None = None
+    entry: Node | None = None
+    """With `event`, from Surv(time, event) or Surv(entry, time, event)."""
+
+    @property
+    def variables(self) -> list[Node]:
+        return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
     def predictor_uses(self) -> list[ColumnUse]:
-        variables = dict.fromkeys([*(variable for term in self.terms for variable in term), *self.offsets])
-        return [use for variable in variables for use in uses_of(variable)]
+        return [use for variable in (*self.variables, *self.offsets) for use in uses_of(variable)]
 
-
-def uses_of(node: Node) -> list[ColumnUse]:
-    if node.kind == "name":
-        return [(node.text, "as_given")]
-    if node.kind == "call" and node.text in CATEGORY_FUNCTIONS:
-        return [(node.parts[0].text, "categories")]
-    return [use for part in node.parts if part.kind != "keyword" for use in uses_of(part)]
+    def response_uses(self) -> list[ColumnUse]:
+        parts = filter(None, (self.successes, self.failures, self.event, self.entry))
+        own: list[ColumnUse] = [] if self.response is None or self.successes else [(self.response, "as_given")]
+        return own + [use for part in parts for use in operand_uses(part)]
 
 
 def _resolved(node: Node, table: Table) -> Node:
+    """The node with the table's own spelling of each column."""
     if node.kind == "name":
+        if node.text in CONSTANTS and node.text not in table.names:
+            return Node("constant", node.text)
         return Node("name", table.resolve(node.text, "formula"))
-    if node.kind == "keyword":
+    if node.kind == "keyword" and node.text not in _COLUMN_KEYWORDS:
         return node
     return node._replace(parts=tuple(_resolved(part, table) for part in node.parts))
+
+
+def _is_test(node: Node) -> bool:
+    return node.kind == "compare" or (node.kind in ("sign", "chain") and node.text[0] in "!&")
 
 
 class _Expander:
@@ -60,6 +80,10 @@ class _Expander:
         self.max_terms = BUDGET.get().max_design_columns
 
     def expand(self, node: Node, adding: bool = True) -> dict[int, None]:
+        if node.kind == "chain" and "|" in node.text:
+            raise Refusal(BAR, "formula")
+        if _is_test(node):
+            raise Refusal(f"Put a comparison in I(), as in y ~ a + I(x > 2), unlike {quote(node)}.", "formula")
         match node.kind:
             case "number":
                 if float(node.text) not in (0, 1):
@@ -68,9 +92,11 @@ class _Expander:
                 self.intercept = (float(node.text) == 1) == adding
                 return {}
             case "dot":
-                names = [name for name in self.table.names if name not in self.reserved]
+                names = [name for name in self.table.variables if name not in self.reserved]
                 self._spend(len(names), len(names))
                 return dict.fromkeys(self._bit(Node("name", name)) for name in names)
+            case "group" if _is_test(node.parts[0]):
+                node = node.parts[0]
             case "group":
                 return self.expand(node.parts[0], adding)
             case "sign":
@@ -80,13 +106,11 @@ class _Expander:
                 return self._raise(self.expand(node.parts[0], adding), node.parts[1])
             case "chain":
                 return self._chain(node, adding)
-        variable = _resolved(node, self.table)
-        if variable.kind == "call" and variable.text == "offset" and len(variable.parts) == 1:
-            check_variable(Node("call", "I", variable.parts))
-            self.offsets[variable.parts[0]] = None
+        if _is_offset(node):
+            self.offsets[_resolved(node.parts[0], self.table)] = None
             return {}
-        check_variable(variable)
-        return {self._bit(variable): None}
+        uses_of(node)  # an unknown function is a likelier fault than the names in it
+        return {self._bit(_resolved(node, self.table)): None}
 
     def _bit(self, variable: Node) -> int:
         return self.variables.setdefault(variable, 1 << len(self.variables))
@@ -106,10 +130,9 @@ class _Expander:
                 case "*":
                     terms = terms | right | self._cross(terms, right)
                 case "/":
-                    whole = 0
-                    for term in terms:
-                        whole |= term
-                    terms |= self._cross([whole], right)
+                    terms |= self._cross([reduce(or_, terms, 0)], right)
+                case "%":
+                    terms = self._cross(terms, [reduce(or_, right, 0)])
             self._spend(len(terms) // 16, len(terms))
         return terms
 
@@ -149,26 +172,44 @@ class _Expander:
         return named
 
 
+def _left_side(node: Node, table: Table) -> Formula:
+    if node.calls("cbind"):
+        counts = [_resolved(part.parts[0] if part.kind == "keyword" else part, table) for part in node.parts]
+        if len(counts) != 2 or not (uses := operand_uses(counts[0])):
+            raise node.misuse("cbind(successes, failures)")
+        return Formula(uses[0][0], successes=counts[0], failures=counts[1])
+    if node.calls("Surv"):
+        found = _resolved(node, table).arguments(_SURV_USAGE, "time", "time2", "event")
+        times = [found[name] for name in ("time", "time2", "event") if name in found]
+        event = times.pop() if len(times) > 1 else None
+        if times[-1].kind != "name":
+            raise Refusal(f"The time in {quote(node)} must be a column.", "formula")
+        return Formula(times[-1].text, event=event, entry=times[0] if len(times) > 1 else None)
+    logged = node.calls("log") and len(node.parts) == 1
+    column = node.parts[0] if logged else node
+    if column.kind != "name":
+        forms = "a column, log(column), cbind(successes, failures) or Surv(time, event)"
+        raise Refusal(f"The left side must be {forms}, not {quote(node)}. Send that as a column.", "formula")
+    return Formula(table.resolve(column.text, "formula"), logged)
+
+
 def read_formula(text: str, table: Table, reserved: Collection[str] = ()) -> Formula:
-    """`reserved` columns have another role, so `.` leaves them out, as it does the response and any offset."""
+    """`reserved` columns have another role, so `.` leaves them out, as it does the left side and any offset."""
     left, right = parse(text)
-    response, logged = None, False
-    if left is not None:
-        logged = left.kind == "call" and left.text == "log" and len(left.parts) == 1
-        column = left.parts[0] if logged else left
-        if column.kind != "name":
-            raise Refusal(f"The left side must be a column or log(column), not {quote(left)}.", "formula")
-        response = table.resolve(column.text, "formula")
-    own = {response} if response is not None else set()
-    expander = _Expander(table, {*reserved, *own, *_offset_columns(right, table)})
+    formula = Formula() if left is None else _left_side(left, table)
+    taken = [name for name, _ in formula.response_uses() + _offset_uses(right, table)]
+    expander = _Expander(table, {*reserved, *taken})
     terms = expander.named(expander.expand(right))
-    formula = Formula(response, logged, expander.intercept, terms, list(expander.offsets))
-    if any(term == (Node("name", name),) for name in own for term in terms):
-        raise Refusal(f"The response {quote(response)} is also on the right side of the formula.", "formula")
-    return formula
+    if formula.response is not None and (Node("name", formula.response),) in terms:
+        raise Refusal(f"The response {quote(formula.response)} is also on the right side of the formula.", "formula")
+    return replace(formula, intercept=expander.intercept, terms=terms, offsets=list(expander.offsets))
 
 
-def _offset_columns(node: Node, table: Table) -> list[str]:
+def _is_offset(node: Node) -> bool:
+    return node.calls("offset") and len(node.parts) == 1
+
+
+def _offset_uses(node: Node, table: Table) -> list[ColumnUse]:
     if node.kind == "call":
-        return [table.resolve(name, "formula") for name, _ in uses_of(node)] if node.text == "offset" else []
-    return [name for part in node.parts for name in _offset_columns(part, table)]
+        return operand_uses(_resolved(node.parts[0], table)) if _is_offset(node) else []
+    return [use for part in node.parts for use in _offset_uses(part, table)]

@@ -1,150 +1,120 @@
-"""The values of one variable of a formula: a column, a function of columns, a category or a polynomial."""
-
-from dataclasses import dataclass
+"""One variable of a term: a column, arithmetic on columns, a factor, or the several columns of a curve."""
 
 import numpy as np
 
 from modelpick.arrays import Matrix, Vector
-from modelpick.budget import checkpoint
-from modelpick.data.sample import Sample
-from modelpick.data.table import Column
-from modelpick.errors import Refusal, quote
+from modelpick.data.sample import ColumnUse, Sample
+from modelpick.data.table import LOGICAL_LEVELS, Categories, tidy
+from modelpick.errors import Refusal, quote, quote_all
+from modelpick.formula.arithmetic import Calculator, flag, is_logical, listed, literal_numbers, operand_uses
+from modelpick.formula.bases import NaturalSpline, quantiles
+from modelpick.formula.bases import Polynomials as Polynomials
 from modelpick.formula.syntax import Node
 
-CATEGORY_FUNCTIONS = ("C", "factor", "as.factor")
+Values = Matrix | Categories
+
 MAX_POLYNOMIAL_DEGREE = 100
-_FUNCTIONS = {
-    "I": np.positive,
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "log1p": np.log1p,
-    "sqrt": np.sqrt,
-    "exp": np.exp,
-    "abs": np.abs,
-}
-_OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_FACTORS = ("C", "factor", "as.factor")
+_POLY_USAGE = "poly(x, 3) or poly(x, 3, raw = TRUE)"
+_NS_USAGE = "ns(x, 3) or ns(x, knots = c(1, 2), Boundary.knots = c(0, 5))"
+_RELEVEL_USAGE = "relevel(g, ref = 'low')"
 
 
-def check_variable(node: Node) -> None:
-    if node.kind == "call" and node.text in CATEGORY_FUNCTIONS:
-        if len(node.parts) != 1 or node.parts[0].kind != "name":
-            raise Refusal(f"{node.text}() takes one column name, unlike {quote(node)}.", "formula")
-    elif is_polynomial(node):
-        polynomial_options(node)
-        _check_arithmetic(node.parts[0])
-    else:
-        _check_arithmetic(node)
-
-
-def _check_arithmetic(node: Node) -> None:
-    if node.kind == "call" and node.text not in _FUNCTIONS:
-        known = ", ".join([*_FUNCTIONS, "and at the top of a term C, poly and offset"])
-        raise Refusal(f"The function {quote(node.text)} is not allowed here. There are {known}.", "formula")
-    if node.kind in ("dot", "keyword") or (node.kind == "chain" and ":" in node.text):
-        raise Refusal(f"{quote(node)} is not arithmetic on columns.", "formula")
-    if node.kind == "call" and len(node.parts) != 1:
-        raise Refusal(f"{node.text}() takes one argument, unlike {quote(node)}.", "formula")
-    for part in node.parts:
-        _check_arithmetic(part)
-
-
-def is_polynomial(node: Node) -> bool:
-    return node.kind == "call" and node.text == "poly"
-
-
-def polynomial_options(node: Node) -> tuple[int, bool]:
-    """The degree, and whether plain powers are wanted."""
-    options = {
-        (part.text if part.kind == "keyword" else "degree"): str(part.parts[0] if part.kind == "keyword" else part)
-        for part in node.parts[1:]
-    }
-    repeated = len(options) < len(node.parts) - 1
-    degree, raw = options.pop("degree", "1"), options.pop("raw", "FALSE").upper()
-    if options or repeated or raw not in ("TRUE", "T", "FALSE", "F"):
-        raise Refusal(f"Write poly(x, 3) or poly(x, 3, raw = TRUE), not {quote(node)}.", "formula")
-    if degree not in map(str, range(1, MAX_POLYNOMIAL_DEGREE + 1)):
-        raise Refusal(f"The degree in {quote(node)} must be from 1 to the limit of {MAX_POLYNOMIAL_DEGREE}.", "formula")
-    return int(degree), raw.startswith("T")
-
-
-def evaluate(node: Node, sample: Sample) -> Column:
-    if node.kind == "name":
-        return sample.column(node.text)
-    if node.kind == "call" and node.text in CATEGORY_FUNCTIONS:
-        return sample.column(node.parts[0].text, "categories")
-    return evaluate_numbers(node, sample)
+def uses_of(node: Node) -> list[ColumnUse]:
+    """The columns that a variable reads. A variable that cannot be evaluated is refused."""
+    if node.calls(*_FACTORS, "relevel"):
+        return [(_factor_column(node), "categories")]
+    return operand_uses(_curve_arguments(node)["x"] if is_curve(node) else node, scaling=True)
 
 
 def evaluate_numbers(node: Node, sample: Sample) -> Vector:
-    with np.errstate(all="ignore"):
-        values = _arithmetic(node, sample)
-    sample.require(np.isfinite(values), values, f"{quote(node)} must be a finite number", "formula")
-    return values
+    return Calculator(sample).numbers(node)
 
 
-def _arithmetic(node: Node, sample: Sample) -> Vector:
-    checkpoint()
-    if node.kind == "name":
-        return sample.numbers(node.text, "The operands of a function")
-    if node.kind == "number":
-        return np.full(sample.rows, float(node.text))
-    values = _arithmetic(node.parts[0], sample)
-    match node.kind:
-        case "call":
-            values = _FUNCTIONS[node.text](values)
-        case "sign" if node.text == "-":
-            values = -values
-        case "raised":
-            values = values ** _arithmetic(node.parts[1], sample)
-        case "chain":
-            for operator, part in zip(node.text, node.parts[1:], strict=True):
-                values = _OPERATORS[operator](values, _arithmetic(part, sample))
-    return values
-
-
-@dataclass(frozen=True)
-class Polynomials:
-    """Polynomials that are orthonormal on a sample, as R's poly(). They come from a recurrence, never from powers."""
-
-    centre: float
-    scale: float
-    recurrence: Matrix
-    """Row d holds the loadings of x times polynomial d on polynomials 0 to d + 1."""
-    constant: float
-
-    @classmethod
-    def fit(cls, x: Vector, weights: Vector, degree: int, name: str, *path: str) -> tuple["Polynomials", Matrix]:
-        """The polynomials of degree 0 to `degree`, and their values at `x`."""
-        centre, scale = float(x.min() / 2 + x.max() / 2), float(x.max() / 2 - x.min() / 2) or 1.0
-        position = (x - centre) / scale
-        values, recurrence = np.empty((degree + 1, x.size)), np.zeros((degree, degree + 1))
-        values[0] = constant = float(weights.sum()) ** -0.5
-        for d in range(degree):
-            checkpoint()
-            new = position * values[d]
-            for _ in range(2):
-                loadings = values[: d + 1] @ (weights * new)
-                new -= loadings @ values[: d + 1]
-                recurrence[d, : d + 1] += loadings
-            recurrence[d, d + 1] = np.sqrt(new @ (weights * new))
-            if recurrence[d, d + 1] < 1e-12:
-                raise Refusal(f"{name} has too few distinct values for degree {degree}; the most is {d}.", *path)
-            values[d + 1] = new / recurrence[d, d + 1]
-        return cls(centre, scale, recurrence, constant), values
-
-    def at(self, x: Vector) -> Matrix:
-        position = (x - self.centre) / self.scale
-        values = np.full((len(self.recurrence) + 1, x.size), self.constant)
-        for d, loadings in enumerate(self.recurrence):
-            values[d + 1] = (position * values[d] - loadings[: d + 1] @ values[: d + 1]) / loadings[d + 1]
+def evaluate(node: Node, calculator: Calculator) -> Values:
+    sample = calculator.sample
+    if node.calls(*_FACTORS, "relevel"):
+        column = sample.categories(_factor_column(node))
+        return _relevelled(node, column) if node.calls("relevel") and not sample.is_new else column
+    if is_curve(node):
+        return _polynomial(node, calculator) if node.calls("poly") else _spline(node, calculator)
+    values = sample.column(node.text) if node.kind == "name" else calculator.numbers(node)
+    if isinstance(values, Categories):
         return values
+    if calculator.learned.get(node) is LOGICAL_LEVELS if sample.is_new else is_logical(node, sample):
+        sample.require((values == 0) | (values == 1), values, f"{quote(node)} must be true or false")
+        return Categories(values.astype(np.int64), LOGICAL_LEVELS)
+    return values[None]
 
-    def in_powers(self, centre: float, scale: float) -> Matrix:
-        """Row d holds polynomial d's coefficients on 1, x, x^2, ..., where x has this centre and scale."""
-        powers = np.zeros((len(self.recurrence) + 1,) * 2)
-        powers[0, 0] = self.constant
-        for d, loadings in enumerate(self.recurrence):
-            shifted = (np.roll(powers[d], 1) - centre * powers[d]) / scale
-            powers[d + 1] = (shifted - loadings[: d + 1] @ powers[: d + 1]) / loadings[d + 1]
-        return powers
+
+def _factor_column(node: Node) -> str:
+    if node.calls("relevel"):
+        factor = node.arguments(_RELEVEL_USAGE, "x", "ref", required=2)["x"]
+        return factor.text if factor.kind == "name" else _factor_column(factor)
+    if not node.calls(*_FACTORS) or len(node.parts) != 1 or node.parts[0].kind != "name":
+        hint = f"Set the order of its levels in data.levels, or the baseline with {_RELEVEL_USAGE}."
+        raise Refusal(f"A factor is made of one column name, unlike {quote(node)}. {hint}", "formula")
+    return node.parts[0].text
+
+
+def _relevelled(node: Node, column: Categories) -> Categories:
+    levels, reference = column.levels, node.arguments(_RELEVEL_USAGE, "x", "ref")["ref"]
+    if reference.kind == "string" and tidy(reference.text) in levels:
+        baseline = tidy(reference.text)
+    elif reference.kind == "number" and float(reference.text) in range(1, len(levels) + 1):
+        baseline = levels[int(float(reference.text)) - 1]
+    else:
+        detail = f"The ref in {quote(node)} must be a category in quotes, or its position. The rows used have"
+        raise Refusal(f"{detail} {quote_all(levels)}.", "formula")
+    return column.recoded([baseline, *(level for level in levels if level != baseline)])
+
+
+def is_curve(node: Node) -> bool:
+    return node.calls("poly", "ns")
+
+
+def _curve_arguments(node: Node) -> dict[str, Node]:
+    if node.calls("poly"):
+        return node.arguments(_POLY_USAGE, "x", "degree", "raw")
+    return node.arguments(_NS_USAGE, "x", "df", "knots", "Boundary.knots")
+
+
+def width(node: Node) -> int:
+    """The columns of a variable that is not a factor."""
+    if not is_curve(node):
+        return 1
+    arguments = _curve_arguments(node)
+    name = "degree" if node.calls("poly") else "df"
+    count = str(len(listed(arguments["knots"])) + 1 if "knots" in arguments else arguments.get(name, 1))
+    if count not in map(str, range(1, MAX_POLYNOMIAL_DEGREE + 1)):
+        raise Refusal(f"The {name} in {quote(node)} must be from 1 to the limit of {MAX_POLYNOMIAL_DEGREE}.", "formula")
+    return int(count)
+
+
+def _polynomial(node: Node, calculator: Calculator) -> Matrix:
+    arguments, learned = _curve_arguments(node), calculator.learned
+    x = calculator.numbers(arguments["x"])
+    if flag(node, arguments.get("raw"), False, _POLY_USAGE):
+        return x ** np.arange(1.0, width(node) + 1)[:, None]
+    if isinstance(known := learned.get(node), Polynomials):
+        return known.at(x)[1:]
+    learned[node], values = Polynomials.fit(x, calculator.sample.weights, width(node), quote(arguments["x"]), "formula")
+    return values[1:]
+
+
+def _spline(node: Node, calculator: Calculator) -> Matrix:
+    arguments = _curve_arguments(node)
+    x = calculator.numbers(arguments["x"])
+    if node not in calculator.learned:
+        given = {name: literal_numbers(node, part, _NS_USAGE) for name, part in arguments.items() if "knots" in name}
+        ends = np.sort(given.get("Boundary.knots", [x.min(), x.max()]))
+        inside = (ends[0] <= x) & (x <= ends[-1])
+        if ends.size != 2 or not inside.any():
+            raise node.misuse(f"{_NS_USAGE}, with data between the boundary knots")
+        shares = np.arange(1, width(node)) / width(node)
+        knots = (
+            given["knots"] if "knots" in given else quantiles(x[inside], calculator.sample.frequencies[inside], shares)
+        )
+        calculator.learned[node] = NaturalSpline.through(ends[0], knots, ends[1], quote(arguments["x"]))
+    spline: NaturalSpline = calculator.learned[node]
+    return spline.at(x)

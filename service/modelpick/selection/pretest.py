@@ -8,13 +8,12 @@ import numpy as np
 
 from modelpick.arrays import Matrix, Vector
 from modelpick.criteria.significance import RULES, significance_point
-from modelpick.data.sample import Sample
 from modelpick.data.table import Table
 from modelpick.errors import Refusal, quote
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.fitting.specification import Model, sum_of_offsets
 from modelpick.formula.design import aliasing_notices
-from modelpick.formula.terms import uses_of
+from modelpick.formula.variables import uses_of
 from modelpick.numerics.tails import log_f_tail
 from modelpick.results import Notice, Result, defined
 from modelpick.selection.space import candidate_space
@@ -115,25 +114,16 @@ def _stein_constant(q: int, df: int, requested: float | None) -> float | None:
 
 
 def _predict(model: Model, table: Table, estimates: Matrix, fit: LeastSquares) -> list[list[float | None]]:
-    try:
-        table.adopt_categorical(model.sample.table)
-        uses = [*model.design.formula.predictor_uses(), *(use for node in model.offsets for use in uses_of(node))]
-        uses = [(table.resolve(name), reading) for name, reading in uses] or [
-            (table.names[0] if table.names else "any", "groups")
-        ]
-        sample = Sample(table, uses)
-        columns = model.design.columns_at(sample)
-        values = np.nan_to_num(estimates) @ columns + sum_of_offsets(model.offsets, sample)
-    except Refusal as refusal:
-        raise Refusal(f"In new_data: {refusal.detail}", "new_data") from None
+    uses = [*model.design.formula.predictor_uses(), *(use for node in model.offsets for use in uses_of(node))]
+    sample = model.sample.new_rows(table, uses)
+    columns = model.design.at(sample).columns
+    values = np.nan_to_num(estimates) @ columns + sum_of_offsets(model.offsets, sample)
     if (column := fit.first_inestimable(columns)) is not None:
         detail = (
             f"In new_data, {quote(model.design.names[column])} is not tied to the other columns as it was in the fit"
         )
         raise Refusal(f"{detail}, where it was aliased, so the data do not determine the prediction.", "new_data")
-    predictions = np.full((len(estimates), sample.rows + len(sample.dropped_rows)), np.nan)
-    predictions[:, np.delete(np.arange(predictions.shape[1]), sample.dropped_rows)] = values
-    return [list(map(defined, row)) for row in predictions.tolist()]
+    return [list(map(defined, row)) for row in sample.spread(values.T).T.tolist()]
 
 
 def pretest(

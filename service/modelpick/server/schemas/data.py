@@ -8,6 +8,7 @@ from pydantic import (
 )
 
 from modelpick.data.table import Table
+from modelpick.errors import Refusal
 from modelpick.options import ONE_OR_MORE, Name, Names, Schema
 from modelpick.server.schemas.common import Cells, NumberCells
 
@@ -48,3 +49,20 @@ class Data(Schema):
         if columns is not None:
             return Table.of_columns(columns, self.categorical)
         return Table.of_records(records or [], self.categorical)
+
+
+class WithNewData(Schema):
+    """A mixin for a request that has `data`."""
+
+    new_data: Data | None = None
+    """Rows to predict at, read with the options of `data`. They need no response. In an upload, the part `new_data`."""
+
+    def new_table(self) -> Table | None:
+        if self.new_data is None:
+            return None
+        if self.new_data.x is not None and self.new_data.names is None:
+            self.new_data.names = self.data.names  # type: ignore[attr-defined]
+        try:
+            return self.new_data.take_table()
+        except Refusal as refusal:
+            raise Refusal(f"In new_data: {refusal.detail}", "new_data", *refusal.path[1:]) from None

@@ -8,12 +8,12 @@ from modelpick.options import Level
 from modelpick.server.schemas.common import (
     RuleName,
 )
-from modelpick.server.schemas.data import Data
+from modelpick.server.schemas.data import WithNewData
 from modelpick.server.schemas.examples import HALD, example
 from modelpick.server.schemas.models import WithCore
 
 
-class PretestRequest(WithCore):
+class PretestRequest(WithNewData, WithCore):
     """A normal linear model whose terms outside `keep` are optional."""
 
     model_config = example(
@@ -26,5 +26,3 @@ class PretestRequest(WithCore):
     """The level of the rule `fixed_level`."""
     stein_constant: Annotated[FiniteFloat, Field(ge=0)] | None = None
     """The c of the Stein estimate; by default the middle of the range in which it beats least squares."""
-    new_data: Data | None = None
-    """Rows to predict at. They need no response."""
