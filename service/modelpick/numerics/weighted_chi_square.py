@@ -17,6 +17,8 @@ from modelpick.errors import Refusal
 from modelpick.results import defined
 
 _STEP = 0.14  # the rule's error is below 1e-11 at this step
+_FAR = 1e24  # beyond this many of the largest weight, the logarithm of the tail is its leading term to the last digit
+_HUGE = 1e60  # beyond this, a negative weight only scales the tail, by its inverse square root
 
 
 @inlined
@@ -62,11 +64,9 @@ def _exponent(rates: Vector, drift: float, u: complex) -> tuple[complex, complex
     return value, 0.5 * complex(first_re, first_im) - drift, complex(0.5 * second_re, second_im)
 
 
-@kernel
-def _log_upper_tail(weights: Vector, x: float) -> float:
+@inlined
+def _integrate(weights: Vector, x: float) -> float:
     top = max(weights.max(), 0.0)
-    if top == 0.0 and x >= 0.0:
-        return -math.inf
     gap = _saddle_gap(weights, top, x)
     inverse_saddle = gap + 2.0 * top
     drift = x / inverse_saddle
@@ -87,7 +87,9 @@ def _log_upper_tail(weights: Vector, x: float) -> float:
         t = node * _STEP
         change = _STEP * (velocity + 0.5 * _STEP * acceleration)
         for _ in range(60):
-            while u.imag + change.imag <= 0.0:
+            for _ in range(60):  # stay in the upper half-plane
+                if u.imag + change.imag > 0.0:
+                    break
                 change *= 0.5
             u += change
             value, first, second = _exponent(rates, drift, u)
@@ -106,13 +108,29 @@ def _log_upper_tail(weights: Vector, x: float) -> float:
     return log_peak + math.log(total * _STEP / math.pi) - math.log(unit)
 
 
+@kernel
+def _log_upper_tail(weights: Vector, x: float) -> float:
+    """The problem is first brought to the scale of its saddle point, so that no square overflows or vanishes."""
+    top = max(weights.max(), 0.0)
+    if top == 0.0 and x >= 0.0:
+        return -math.inf
+    if x / _FAR > top:
+        return -0.5 * (x / top)
+    scale = max(top, -x)
+    scaled, log_factor = weights / scale, 0.0
+    for j, weight in enumerate(weights):
+        if scaled[j] < -_HUGE:
+            scaled[j] = -_HUGE
+            log_factor -= 0.5 * (math.log(-weight) - math.log(scale) - math.log(_HUGE))
+    return log_factor + _integrate(scaled, x / scale)
+
+
 def log_tails(weights: Vector, x: float) -> tuple[float, float]:
     """log P(Q > x) and log P(Q <= x). The tail away from the mean is integrated, and the other is its complement."""
     scale = float(np.abs(weights).max(initial=0.0))
-    if scale == 0.0 or abs(x / scale) > 1e290:
+    if scale == 0.0 or math.isinf(x):
         return (-math.inf, 0.0) if x >= 0 else (0.0, -math.inf)
-    weights, x = weights / scale, x / scale
-    upper = x >= weights.sum()
+    upper = x / scale >= (weights / scale).sum()
     far = _log_upper_tail(weights, x) if upper else _log_upper_tail(-weights, -x)
     near = math.log1p(-math.exp(far))
     return (far, near) if upper else (near, far)
