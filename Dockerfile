@@ -1,23 +1,16 @@
-FROM python:3.11-slim AS build
-
-ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
-WORKDIR /source
-RUN python -m venv /opt/modelpick
-COPY pyproject.toml constraints.txt README.md ./
-COPY service service
-# numba files its cache under the sources' path, so they must stay in /opt/modelpick.
-RUN /opt/modelpick/bin/pip install --constraint constraints.txt . \
-    && NUMBA_CACHE_DIR=/opt/modelpick/kernels /opt/modelpick/bin/modelpick compile
-COPY deploy/entrypoint.sh /opt/modelpick/bin/entrypoint.sh
-
-
 FROM python:3.11-slim
 
-COPY --from=build /opt/modelpick /opt/modelpick
-# With more arenas, each thread's keeps the memory that it has freed.
-ENV PATH=/opt/modelpick/bin:$PATH \
-    MALLOC_ARENA_MAX=2 \
-    NUMBA_CACHE_DIR=/tmp/numba \
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/modelpick/bin:$PATH
+WORKDIR /source
+# The libraries come first, so that an edit to the code leaves their layer alone.
+COPY constraints.txt ./
+RUN python -m venv /opt/modelpick && /opt/modelpick/bin/pip install --requirement constraints.txt
+COPY pyproject.toml README.md ./
+COPY service service
+RUN pip install --no-deps . && pip check && NUMBA_CACHE_DIR=/opt/modelpick/kernels modelpick compile
+COPY deploy/entrypoint.sh /opt/modelpick/bin/entrypoint.sh
+
+ENV NUMBA_CACHE_DIR=/tmp/numba \
     MPLCONFIGDIR=/tmp/matplotlib \
     MODELPICK_HOST=0.0.0.0 \
     MODELPICK_PORT=8000

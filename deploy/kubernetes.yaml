@@ -18,9 +18,8 @@ spec: # no replicas: the autoscaler owns that number
         app.kubernetes.io/name: modelpick
       annotations:
         prometheus.io/scrape: "true"
-        prometheus.io/port: "8000"
+        prometheus.io/port: "9090"
     spec:
-      # The Service's link would set MODELPICK_PORT to tcp://..., which the service refuses.
       enableServiceLinks: false
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 320 # the preStop pause, then a request of 300 s
@@ -32,16 +31,15 @@ spec: # no replicas: the autoscaler owns that number
           type: RuntimeDefault
       containers:
         - name: modelpick
-          image: modelpick:0.1.0 # replace with the image that you pushed
+          image: modelpick:0.2.0 # replace with the image that you pushed
           ports:
             - name: http
               containerPort: 8000
+            - name: metrics
+              containerPort: 9090
           env:
-            - name: MODELPICK_CORES # or it would count the node's
-              valueFrom:
-                resourceFieldRef:
-                  resource: limits.cpu
-                  divisor: "1"
+            - name: MODELPICK_METRICS_PORT # a scrape by annotation cannot send a key; the Service omits this port
+              value: "9090"
             - name: MODELPICK_API_KEYS
               valueFrom:
                 secretKeyRef:
@@ -52,10 +50,9 @@ spec: # no replicas: the autoscaler owns that number
             requests:
               cpu: "2"
               memory: 6Gi
-            limits:
+            limits: # MODELPICK_CORES and MODELPICK_MAX_MEMORY_BYTES follow these
               cpu: "2"
               memory: 6Gi
-          # Parsing a large body holds up the probes for a second or so, hence the long time-outs.
           startupProbe: # allows for compiling, which a processor unlike the builder's needs
             httpGet:
               path: /ready
@@ -108,6 +105,19 @@ spec:
     - name: http
       port: 80
       targetPort: http
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: modelpick
+  labels:
+    app.kubernetes.io/name: modelpick
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: modelpick
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

@@ -14,6 +14,10 @@ Outcome = TypeVar("Outcome")
 class NoRoom(Exception):
     """The service cannot take this request now. Like `TooLarge` it is no `Refusal`, since no model is at fault."""
 
+    def __init__(self, detail: str, code: str) -> None:
+        super().__init__(detail)
+        self.code = code
+
 
 class TooLarge(Exception):
     """The request needs more memory than it could ever get."""

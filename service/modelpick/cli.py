@@ -4,45 +4,28 @@ import argparse
 import json
 import os
 import sys
-import tempfile
-from contextlib import ExitStack
+from contextlib import suppress
+from importlib.metadata import version
 
-import uvicorn
 from pydantic import ValidationError
 
-from modelpick.server.runtime import logs
-from modelpick.server.settings import Settings
+from modelpick.server.runtime import supervisor
+from modelpick.server.settings import PREFIX, Settings, unknown_variables
 
 
 def _serve(options: argparse.Namespace) -> None:
     # Workers are new processes, which read their settings from the environment.
     for name in ("host", "port", "workers"):
         if (value := getattr(options, name)) is not None:
-            os.environ[f"MODELPICK_{name.upper()}"] = str(value)
+            os.environ[PREFIX + name.upper()] = str(value)
     try:
         settings = Settings()
     except ValidationError as error:
-        sys.exit("\n".join(f"MODELPICK_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()))
-    with ExitStack() as stack:
-        if settings.workers > 1 and "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="modelpick-")
-            )
-        uvicorn.run(
-            "modelpick.server.app:create_app",
-            factory=True,
-            host=settings.host,
-            port=settings.port,
-            workers=settings.workers,
-            log_config=logs.configuration(settings.log_level),
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            http="modelpick.server.runtime.protocol:WithoutUpgrades",
-            ws="none",
-            timeout_keep_alive=75,  # longer than a proxy's, so that the proxy is the one to close
-            timeout_worker_healthcheck=60,
-        )
+        sys.exit("\n".join(f"{PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()))
+    if faults := unknown_variables(os.environ):
+        sys.exit("\n".join(faults))
+    with suppress(KeyboardInterrupt):
+        supervisor.serve(settings)
 
 
 def _compile(options: argparse.Namespace) -> None:
@@ -59,6 +42,7 @@ def _print_openapi(options: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="modelpick", description="Model selection and comparison over HTTP.")
+    parser.add_argument("--version", action="version", version=f"modelpick {version('modelpick')}")
     commands = parser.add_subparsers(required=True, metavar="command")
     serve = commands.add_parser("serve", help="run the service; other settings come from MODELPICK_* variables")
     serve.add_argument("--host", help="the address to listen on (default 127.0.0.1)")

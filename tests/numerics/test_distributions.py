@@ -35,6 +35,15 @@ def test_weighted_chi_square_in_both_tails(api, seed):
         assert dict(enumerate([upper, lower])) == close_to(expected, abs=1e-9, rel=1e-15)
 
 
+@pytest.mark.parametrize(
+    ("weights", "x"),
+    [([1, -1e-160], -1e-10), ([1, -1e-160], -1e-161), ([-1e200, 1e-200, 3e-200], 1e-199), ([1e90, -1e-90], 1e-150)],
+)
+def test_weights_of_very_different_sizes(api, weights, x):
+    answer = api.post("weighted-chi-square", weights=np.repeat(weights, 2), x=x, probabilities=1e-30, time_limit_s=5)
+    assert answer["log10_sf"] + answer["log10_cdf"] == pytest.approx(paired_tail(weights, x), abs=1e-9, rel=1e-14)
+
+
 @pytest.mark.parametrize("x", [0, 1e-12, 1e-3, 1, 30])
 def test_difference_of_two_squares_near_its_singularity(api, x):
     expected = mpmath.quad(lambda t: mpmath.besselk(0, t / 2) / (2 * mpmath.pi), [x, x + 1, x + 10, x + 200])

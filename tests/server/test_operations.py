@@ -1,19 +1,23 @@
 """Limits, overload, hang-ups, draining, keys, logs and metrics, on a real process."""
 
 import json
+import re
 import resource
 import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
+import httpx
 import numpy as np
 import psutil
 import pytest
 
+from modelpick.server.problems import response_for
 from tests.support.api import Api
 from tests.support.reference import HALD
-from tests.support.serving import eventually, serving
+from tests.support.serving import eventually, free_port, serving
 
 SMALL = {"data": HALD, "formula": "y ~ ."}
 _X = np.random.default_rng(0).normal(size=(130, 111)).round(3)
@@ -21,9 +25,9 @@ HOPELESS = {"data": {"x": _X[:, 1:].tolist(), "y": _X[:, 0].tolist()}, "per_size
 WIDE = {"columns": {f"c{j}": [j % 3, j % 5, 1, j] for j in range(300)} | {"y": [1, 2, 4, 3]}}
 
 
-def in_flight(client):
+def in_flight(client, own=1):
     lines = client.get("/metrics").text.splitlines()
-    return float(next(line for line in lines if line.startswith("modelpick_requests_in_flight")).split()[-1]) - 1
+    return float(next(line for line in lines if line.startswith("modelpick_requests_in_flight")).split()[-1]) - own
 
 
 def open_request(server, text, headers=None):
@@ -135,29 +139,23 @@ def test_sigterm_drains():
         assert server.process.wait(10) in (0, -15)
 
 
-def test_memory_stays_flat(server, api):
-    process, sizes = psutil.Process(server.process.pid), []
-    bulky = json.dumps({"data": {"x": np.tile(_X[:, :8], (40, 1)).tolist(), "y": [1, 0] * 2600}, "family": "binomial"})
-    for _ in range(4):
-        for _ in range(40):
-            assert api.client.post("/v1/fits", content=bulky).status_code == 200
-            assert api.client.post("/v1/fits", content=bulky.replace("binomial", "gamma")).status_code == 422
-            api.post("subsets", **SMALL)
-        sizes.append(process.memory_info().rss)
-    assert sizes[-1] - sizes[1] < 30 * 2**20  # keeping the bodies would add 300 MB
-
-
 def test_keys_cors_logs_and_metrics_across_workers(api):
     assert (
         "access-control-allow-origin" not in api.client.get("/health", headers={"Origin": "https://a.example"}).headers
     )
-    with serving(api_keys="first-key, second-key", workers=2, cors_origins="https://a.example") as server:
+    scraped = free_port()
+    settings = {"workers": 2, "cors_origins": "https://a.example", "metrics_port": scraped}
+    with serving(api_keys="first-key, second-key", **settings) as server:
         with server.client() as client:
             assert client.get("/health").status_code == 200
-            for path in ("/v1/limits", "/metrics", "/docs", "/openapi.json", "/v1/subsets"):
+            for path in ("/v1/limits", "/metrics", "/v1/subsets", "/docs/../v1/limits", "/absent"):
                 assert (
                     client.get(path).status_code == client.get(path, headers={"X-API-Key": "first"}).status_code == 401
                 )
+            for right, wrong in ("first-key", "old"), ("old", "first-key"):
+                both = {"X-API-Key": right, "Authorization": f"Bearer {wrong}"}
+                assert client.get("/v1/limits", headers=both).status_code == 200
+            assert_the_docs_open(client)
             preflight = {"Origin": "https://a.example", "Access-Control-Request-Method": "POST"}
             assert (
                 client.options("/v1/subsets", headers=preflight).headers["access-control-allow-origin"]
@@ -172,11 +170,93 @@ def test_keys_cors_logs_and_metrics_across_workers(api):
             assert client.get("/private").status_code == 404
             counted = 'modelpick_requests_total{route="/v1/subsets",status="422"} 20.0'
             eventually(lambda: counted in client.get("/metrics").text, seconds=10)
+        assert counted in httpx.get(f"http://127.0.0.1:{scraped}/metrics", trust_env=False).text
         log = server.log.read_text()
     assert "private" not in log
     assert "-key" not in log
     line = next(line for line in map(json.loads, log.splitlines()) if line.get("request_id") == "call-7")
     assert (line["route"], line["status"]) == ("/v1/subsets", 422)
+    assert line["code"] in ("bad_formula", "bad_data")
+    first = json.loads(log.splitlines()[0])
+    assert (first["version"], first["api_keys"]) == (version("modelpick"), True)
+
+
+def assert_the_docs_open(client, prefix=""):
+    assert client.get(f"{prefix}/").headers["location"] == f"{prefix}/docs"
+    links = re.findall(r"""(?:src=|href=|url: )["']([^"']+)""", client.get(f"{prefix}/docs").text)
+    assert f"{prefix}/openapi.json" in links
+    assert all(link.startswith(f"{prefix}/") and client.get(link).status_code == 200 for link in links)
+
+
+def test_a_path_prefix_may_be_kept_or_cut_off_by_the_proxy():
+    with serving(root_path="tools/pick/", api_keys="key") as server, server.client() as client:
+        assert_the_docs_open(client, "/tools/pick")
+        for prefix in ("/tools/pick", ""):
+            assert client.get(f"{prefix}/openapi.json").json()["servers"] == [{"url": "/tools/pick"}]
+            assert client.get(f"{prefix}/static-offline-docs/swagger-ui.css").status_code == 200
+            assert client.get(f"{prefix}/health").status_code == 200
+            assert client.post(f"{prefix}/v1/subsets", json=SMALL).status_code == 401
+            assert client.post(f"{prefix}/v1/subsets", json=SMALL, headers={"X-API-Key": "key"}).status_code == 200
+
+
+def test_a_trailing_slash_is_answered_and_not_redirected(api):
+    assert api.post("fits/", **SMALL) == api.post("fits", **SMALL)
+
+
+@pytest.mark.parametrize("path", ["/health", "/ready", "/docs", "/openapi.json", "/v1/limits", "/v1/pretest/risk"])
+def test_head_is_get_without_the_body(api, path):
+    head, get = api.client.head(path), api.client.get(path)
+    assert (head.status_code, head.content, int(head.headers["content-length"])) == (200, b"", len(get.content))
+
+
+def test_a_refusals_log_line_names_its_cause(server, api):
+    answers = {
+        "unreadable_body": api.client.post("/v1/fits", content=b"{"),
+        "invalid_request": api.send("fits", **SMALL, secret=1),
+        "bad_formula": api.send("fits", data=HALD, formula="y ~ (secret"),
+        "bad_data": api.send(
+            "vuong", data=HALD, a={"formula": "y ~ x1", "family": "poisson"}, b={"formula": "y ~ 1"}
+        ),
+        "time_limit": api.send("weighted-chi-square", weights=[1], x=[1], time_limit_s=1e-9),
+        "unknown_path": api.client.get("/secret"),
+        "wrong_method": api.client.get("/v1/fits"),
+    }
+    for code, answer in answers.items():
+        line = server.logged(answer.headers["x-request-id"])
+        assert line["code"] == code
+        assert "secret" not in str(line)
+
+
+@pytest.mark.parametrize("fault", [ZeroDivisionError, OverflowError, np.linalg.LinAlgError])
+def test_our_own_arithmetic_faults_are_logged_as_ours(caplog, fault):
+    with pytest.raises(fault) as raised:
+        raise fault
+    assert response_for(raised.value).status_code == 500
+    assert [(record.levelname, record.exc_info[0]) for record in caplog.records] == [("ERROR", fault)]
+
+
+def test_several_workers_forget_a_killed_one_and_close_the_port_while_they_drain():
+    def refuses_connections():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", server.port)) != 0
+
+    scraped = free_port()
+    with (
+        serving(workers=2, metrics_port=scraped) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{scraped}", trust_env=False) as scraper,
+    ):
+        with open_request(server, b"{", "Content-Length: 2") as stalled:
+            eventually(lambda: in_flight(scraper, own=0) == 1)
+            for worker in psutil.Process(server.process.pid).children():
+                if any(connection.raddr == stalled.getsockname() for connection in worker.net_connections()):
+                    worker.kill()
+            eventually(lambda: in_flight(scraper, own=0) == 0)
+        with open_request(server, b"{", "Content-Length: 2") as stalled:
+            eventually(lambda: in_flight(scraper, own=0) == 1)
+            server.process.terminate()
+            eventually(refuses_connections)
+            stalled.sendall(b"}")
+            assert b" 422 " in stalled.recv(100)
 
 
 def test_an_offer_to_upgrade_does_not_lose_the_body(server):

@@ -53,14 +53,6 @@ def proxying(*replica_ports):
             process.wait(10)
 
 
-def log_lines(server):
-    return [json.loads(line) for line in server.log.read_text().split("\n")[:-1] if line.startswith("{")]
-
-
-def logged(server, request_id):
-    return eventually(lambda: [line for line in log_lines(server) if line.get("request_id") == request_id])[0]
-
-
 def noise(rows, columns):
     values = np.random.default_rng(0).normal(size=(rows, columns + 1))
     return {"x": values[:, 1:].tolist(), "y": values[:, 0].tolist()}
@@ -99,7 +91,7 @@ def test_killing_a_replica_loses_no_request(server):
                 assert second.post(path, content=body).content == expected[path]
 
         answers = [(path, callers.submit(client.post, path, content=bodies[path])) for path, _ in requests]
-        eventually(lambda: len({line["replicas"] for line in log_lines(proxy)}) == 2)
+        eventually(lambda: len({line["replicas"] for line in proxy.log_lines()}) == 2)
         # Frozen first, so that it is sure to die with requests in hand.
         victim.process.send_signal(signal.SIGSTOP)
         time.sleep(0.2)
@@ -107,8 +99,8 @@ def test_killing_a_replica_loses_no_request(server):
 
         for path, answer in answers:
             assert (answer.result().status_code, answer.result().content) == (200, expected[path])
-        eventually(lambda: len(log_lines(proxy)) == len(requests))
-        retried = [line for line in log_lines(proxy) if line["replica_statuses"].startswith("502, ")]
+        eventually(lambda: len(proxy.log_lines()) == len(requests))
+        retried = [line for line in proxy.log_lines() if line["replica_statuses"].startswith("502, ")]
         assert max(line["seconds"] for line in retried) > 0.1
 
 
@@ -120,14 +112,14 @@ def test_a_request_has_one_id_in_the_answer_and_both_logs(server, proxy):
     assert given.headers["x-request-id"] == "order-17"
     assert len(replaced.headers["x-request-id"]) == len(created.headers["x-request-id"]) == 32
     for answer in (given, replaced, created):
-        assert logged(proxy, answer.headers["x-request-id"])["status"] == "200"
-        assert logged(server, answer.headers["x-request-id"])["route"] == "/v1/limits"
+        assert proxy.logged(answer.headers["x-request-id"])["status"] == "200"
+        assert server.logged(answer.headers["x-request-id"])["route"] == "/v1/limits"
 
 
 def test_the_access_log_holds_no_data(proxy):
     with proxy.client() as client:
         answer = client.post("/v1/private-path?private-query=1", json={"private-body": 1})
-    assert logged(proxy, answer.headers["x-request-id"])["status"] == "404"
+    assert proxy.logged(answer.headers["x-request-id"])["status"] == "404"
     assert "private" not in proxy.log.read_text()
 
 
@@ -135,7 +127,7 @@ def test_a_hang_up_reaches_the_replica(server, proxy):
     hopeless = {"data": noise(200, 150), "per_size": 1, "time_limit_s": 60}
     with proxy.client() as client, pytest.raises(httpx.ReadTimeout):
         client.post("/v1/subsets", json=hopeless, headers={"X-Request-ID": "hang-up"}, timeout=0.5)
-    assert logged(server, "hang-up")["status"] == 499
+    assert server.logged("hang-up")["status"] == 499
 
 
 def test_the_proxy_has_the_services_body_limit(proxy):

@@ -1,5 +1,6 @@
 """Starts the real service on a free loopback port."""
 
+import json
 import os
 import socket
 import subprocess
@@ -25,6 +26,12 @@ class Server:
 
     def client(self, **options):
         return httpx.Client(base_url=self.url, timeout=40, trust_env=False, **options)
+
+    def log_lines(self):
+        return [json.loads(line) for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]
+
+    def logged(self, request_id):
+        return eventually(lambda: [line for line in self.log_lines() if line.get("request_id") == request_id])[0]
 
 
 def eventually(condition, seconds=20):

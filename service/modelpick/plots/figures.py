@@ -1,58 +1,17 @@
 """Results drawn with matplotlib."""
 
-import io
-import textwrap
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import matplotlib
 import numpy as np
 from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from modelpick.budget import checkpoint
+from modelpick.budget import reserve_cells
 from modelpick.comparison.evidence import Evidence
 from modelpick.comparison.verdict import Comparison
 from modelpick.criteria.risk import RiskCurves
+from modelpick.plots.canvas import BLUE, GREY, ORANGE, PALE, drawing, inches, label, wrapped
 from modelpick.selection.subsets import Subsets
 
-_BLUE, _ORANGE, _GREY, _PALE = "#0072b2", "#d55e00", "#777777", "#eeeeee"
 _MAX_MODELS, _MAX_TERMS, _MAX_CURVES, _MAX_POINTS = 40, 80, 10, 600
-
-matplotlib.rcParams.update(
-    {
-        "svg.fonttype": "none",  # text stays text
-        "svg.hashsalt": "modelpick",  # the same request gives the same bytes
-        "text.parse_math": False,  # a $ in a name is a $
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.titlesize": 11,
-    }
-)
-# The viewer's fonts draw the text. The warning would also put users' characters in the log.
-warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-_DRAWING = threading.Lock()  # matplotlib is not thread-safe
-
-
-def _plain(text: str, width: int = 28) -> str:
-    """XML cannot hold control characters."""
-    shown = "".join(character if character.isprintable() else " " for character in text[: width + 1])
-    return shown if len(shown) <= width else shown[: width - 1] + "…"
-
-
-@contextmanager
-def _drawing(width: float, height: float) -> Iterator[tuple[Figure, io.BytesIO]]:
-    while not _DRAWING.acquire(timeout=0.02):
-        checkpoint()
-    try:
-        figure, svg = Figure((width, height), layout="constrained"), io.BytesIO()
-        yield figure, svg
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    finally:
-        _DRAWING.release()
 
 
 def _title(text: str, result: Subsets) -> str:
@@ -66,20 +25,20 @@ def cp(result: Subsets) -> bytes:
     # Poor models have a Cp in the hundreds, which would flatten all the others.
     bottom = min(0.0, values.min() - 1)
     top = max(min(values.max(), values.min() + 4 * sizes.max()), sizes.max()) + 1
-    with _drawing(7, 5) as (figure, svg):
+    with drawing(7, 5) as (figure, svg):
         axes = figure.subplots()
-        axes.axline((0, 0), slope=1, color=_GREY, linestyle="--", linewidth=1, label="Cp = p")
-        axes.scatter(sizes[values <= top], values[values <= top], s=22, color=_BLUE)
+        axes.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=1, label="Cp = p")
+        axes.scatter(sizes[values <= top], values[values <= top], s=22, color=BLUE)
         if (values > top).any():
             axes.scatter(
-                sizes[values > top], np.full((values > top).sum(), top), 22, _GREY, marker="^", label="off the scale"
+                sizes[values > top], np.full((values > top).sum(), top), 22, GREY, marker="^", label="off the scale"
             )
-        axes.scatter(sizes[0], values[0], s=50, color=_ORANGE, label="least Cp")
+        axes.scatter(sizes[0], values[0], s=50, color=ORANGE, label="least Cp")
         labelled: list[tuple[float, int]] = []
-        for value, p, terms in points[:8]:
-            reach = 0.5 if len(result.terms) < 7 else np.inf
+        texts = [label(" + ".join(terms) or "no terms", 2.7) for _, _, terms in points[:8]]
+        reach = max(map(inches, texts)) * (np.ptp(sizes) + 2) / 7  # the length of a label, in units of p
+        for (value, p, _), text in zip(points, texts, strict=False):
             if value <= top and all(abs(value - y) > 0.03 * (top - bottom) or abs(p - x) > reach for y, x in labelled):
-                text = _plain(" + ".join(terms) or "no terms", 36)
                 axes.annotate(text, (p, value), (7, -3), textcoords="offset points", fontsize=8)
                 labelled.append((value, p))
         axes.set(xlabel="p, the number of coefficients", ylabel="Cp", title=_title("Mallows' Cp", result))
@@ -95,12 +54,12 @@ def subsets(result: Subsets) -> bytes:
         used = {term for model in models for term in model.terms}
         terms = [term for term in terms if term in used][:_MAX_TERMS]
     grid = np.array([[term in model.terms for term in terms] or [False] for model in models])
-    labels = [_plain(term) for term in terms] or ["no terms"]
-    longest = max(map(len, labels))
-    with _drawing(max(5.5, 2.2 + 0.24 * len(labels)), 1.2 + 0.27 * len(models) + 0.08 * longest) as (figure, svg):
+    labels = [label(term) for term in terms] or ["no terms"]
+    longest = max(map(inches, labels))
+    with drawing(max(5.5, 2.2 + 0.24 * len(labels)), 1.2 + 0.27 * len(models) + longest) as (figure, svg):
         axes = figure.subplots()
-        axes.pcolormesh(grid, cmap=ListedColormap([_PALE, _BLUE]), vmin=0, vmax=1, edgecolors="white", linewidth=1)
-        axes.set_xticks(np.arange(len(labels)) + 0.5, labels, rotation=90 if longest * len(labels) > 40 else 0)
+        axes.pcolormesh(grid, cmap=ListedColormap([PALE, BLUE]), vmin=0, vmax=1, edgecolors="white", linewidth=1)
+        axes.set_xticks(np.arange(len(labels)) + 0.5, labels, rotation=90 if longest * len(labels) > 3.2 else 0)
         values = [f"{model.criteria[result.criterion]:.6g}" for model in models]
         axes.set_yticks(np.arange(len(models)) + 0.5, values)
         axes.invert_yaxis()
@@ -111,15 +70,15 @@ def subsets(result: Subsets) -> bytes:
 
 
 def pretest_risk(result: RiskCurves) -> bytes:
-    with _drawing(7.5, 4.5) as (figure, svg):
+    with drawing(7.5, 4.5) as (figure, svg):
         axes = figure.subplots()
         for curve in result.curves[:_MAX_CURVES]:
             if curve.critical_value:
-                label = f"c = {curve.critical_value:.3g} (level {curve.level:.2g})"
+                name = f"c = {curve.critical_value:.3g} (level {curve.level:.2g})"
             else:
-                label = "never keep" if curve.critical_value is None else "always keep"
+                name = "never keep" if curve.critical_value is None else "always keep"
             x, y = np.array(sorted(zip(curve.noncentrality, curve.risk, strict=True))).T
-            axes.plot(x, y, "-" if curve.critical_value else "--", marker="." if x.size < 20 else "", label=label)
+            axes.plot(x, y, "-" if curve.critical_value else "--", marker="." if x.size < 20 else "", label=name)
         bounded = [max(curve.risk) for curve in result.curves if curve.critical_value is not None]
         axes.set_ylim(0, 1.15 * max([result.q, *bounded]) if bounded else None)
         axes.set(xlabel="noncentrality", ylabel="mean squared error / error variance")
@@ -129,8 +88,9 @@ def pretest_risk(result: RiskCurves) -> bytes:
 
 
 def vuong(result: Comparison, evidence: Evidence) -> bytes:
-    a, b = (_plain(model.name) for model in result.models)
+    a, b = (label(model.name) for model in result.models)
     differences, weights = evidence.differences, evidence.rows.weights
+    reserve_cells(6 * differences.size, "the plot")
     order = np.argsort(abs(differences))
     shares = np.append(0, np.cumsum(weights[order])) / weights.sum()
     totals = np.append(0, np.cumsum((weights * differences)[order]))
@@ -140,17 +100,17 @@ def vuong(result: Comparison, evidence: Evidence) -> bytes:
     counts, edges = np.histogram(
         differences, 2 * int(np.clip(order.size**0.5, 5, 30)), (-reach, reach), weights=weights
     )
-    with _drawing(9, 4.2) as (figure, svg):
+    with drawing(9, 4.2) as (figure, svg):
         left, right = figure.subplots(1, 2)
         middle = counts.size // 2
-        left.stairs(counts[middle:], edges[middle:], fill=True, color=_BLUE, label=f"favours {a}")
-        left.stairs(counts[:middle], edges[: middle + 1], fill=True, color=_ORANGE, label=f"favours {b}")
+        left.stairs(counts[middle:], edges[middle:], fill=True, color=BLUE, label=f"favours {a}")
+        left.stairs(counts[:middle], edges[: middle + 1], fill=True, color=ORANGE, label=f"favours {b}")
         left.set(xlabel="difference in a row's log-likelihood", ylabel="rows")
         left.set_yscale("symlog", linthresh=10)  # or a lone extreme row would not show
         left.yaxis.set_major_formatter("{x:.0f}")
-        right.axhline(0, color=_GREY, linewidth=1)
+        right.axhline(0, color=GREY, linewidth=1)
         right.plot(100 * shares[shown], totals[shown], color="black")
         right.set(xlabel="% of rows, smallest differences first", ylabel="running total of the differences")
-        figure.suptitle(textwrap.fill(_plain(result.summary, 280), 100), fontsize=10)
+        figure.suptitle(wrapped(result.summary, 8.5), fontsize=10)
         figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return svg.getvalue()

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from modelpick.arrays import compile_kernels
 from modelpick.formula.syntax import parse
 from modelpick.server.document import build_document
-from modelpick.server.middleware import Observed, RequireKey
+from modelpick.server.middleware import DOCS_ASSETS, Observed, RequireKey, StraightToComputations
 from modelpick.server.problems import response_for
 from modelpick.server.routes import comparison, distributions, fits, operations, plots, pretest, selection
 from modelpick.server.runtime.logs import LOGGER, log_failure
@@ -50,7 +50,7 @@ def _become_ready(pool: Pool, loop: asyncio.AbstractEventLoop) -> None:
     gc.set_threshold(20_000)
     if not loop.is_closed():
         loop.call_soon_threadsafe(pool.ready.set)
-        LOGGER.info("Ready.")
+        LOGGER.info("Ready.", extra={"fields": {"max_request_memory_bytes": pool.memory.largest_claim}})
 
 
 @asynccontextmanager
@@ -72,6 +72,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         version=version("modelpick"),
         lifespan=_lifespan,
         redoc_url=None,
+        static_url=DOCS_ASSETS,
+        redirect_slashes=False,  # behind a proxy that ends TLS, a redirect would send the data to http://
         telemetry={"tracing": False, "metrics": False, "logs": False},  # its records can hold parts of a request
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
@@ -80,15 +82,16 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         app.router.routes += topic.router.routes  # include_router would add two layers of matching to each request
     app.openapi = cache(partial(build_document, app))  # type: ignore[method-assign]
     app.add_exception_handler(HTTPException, _as_problem)
+    app.add_middleware(StraightToComputations, routes=app.routes)
     if settings.api_keys:
         app.add_middleware(RequireKey, keys=settings.api_keys)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.cors_origins,
-            allow_methods=["GET", "POST"],
+            allow_methods=["GET", "HEAD", "POST"],
             allow_headers=["*"],
             expose_headers=["Retry-After", "X-Request-ID"],
         )
-    app.add_middleware(Observed)
+    app.add_middleware(Observed, prefix=settings.root_path)
     return app

@@ -4,21 +4,39 @@ import traceback
 from collections.abc import Iterable, Mapping, Sequence
 from http import HTTPStatus
 
-import numpy as np
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from modelpick.budget import NoRoom, TooLarge
-from modelpick.errors import Refusal
+from modelpick.errors import OutOfTime, Refusal
 from modelpick.server.runtime.job import Abandoned
-from modelpick.server.runtime.logs import log_failure
+from modelpick.server.runtime.logs import add_to_request_line, log_failure
 from modelpick.server.schemas.problem import MEDIA_TYPE, Problem, ProblemError
 
 _MAX_ERRORS = 6
 _MAX_DETAIL = 700
+_RETRY = {"Retry-After": "2"}
 _HUNG_UP = 499  # nginx's code; it only ever reaches the log
+# The log's codes: of a refusal by the package that made it, and of anything else by its status.
+_CODES = {
+    "data": "bad_data",
+    "formula": "bad_formula",
+    "families": "cannot_fit",
+    "fitting": "cannot_fit",
+    "selection": "cannot_search",
+    "comparison": "cannot_compare",
+    400: "unreadable_body",
+    401: "bad_key",
+    404: "unknown_path",
+    405: "wrong_method",
+    408: "slow_body",
+    413: "too_large",
+    415: "unknown_format",
+    500: "internal_fault",
+    503: "unavailable",
+}
 
 
 def _steps(path: Iterable[str | int]) -> list[str]:
@@ -30,8 +48,13 @@ def _pointer(path: Iterable[str | int]) -> str:
 
 
 def problem(
-    status: int, detail: str, errors: Sequence[ProblemError] = (), headers: Mapping[str, str] | None = None
+    status: int,
+    detail: str,
+    errors: Sequence[ProblemError] = (),
+    headers: Mapping[str, str] | None = None,
+    code: str = "",
 ) -> Response:
+    add_to_request_line(code=code or _CODES.get(status, "invalid_request"))
     detail = detail[:_MAX_DETAIL]
     errors = errors or [ProblemError(pointer="", detail=detail)]
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=list(errors))
@@ -53,25 +76,41 @@ def _invalid(failure: ValidationError) -> Response:
     return problem(422, " ".join(error.detail for error in errors[:3]), errors)
 
 
+def _origin(failure: BaseException) -> str:
+    """The function that first refused, such as `formula.syntax.parse`. It names the cause without quoting the data."""
+    while isinstance(failure.__context__, Refusal):
+        failure = failure.__context__
+    *_, (frame, _) = traceback.walk_tb(failure.__traceback__)
+    return f"{frame.f_globals['__name__'].removeprefix('modelpick.')}.{frame.f_code.co_name}"
+
+
+def _refused(failure: Refusal) -> Response:
+    origin = _origin(failure)
+    add_to_request_line(origin=origin)
+    code = "time_limit" if isinstance(failure, OutOfTime) else _CODES.get(origin.partition(".")[0], "")
+    error = ProblemError(pointer=_pointer(failure.path), detail=failure.detail[:_MAX_DETAIL])
+    return problem(422, failure.detail, [error], code=code)
+
+
 def response_for(failure: Exception) -> Response:
     try:
         match failure:
             case Refusal():
-                error = ProblemError(pointer=_pointer(failure.path), detail=failure.detail[:_MAX_DETAIL])
-                return problem(422, failure.detail, [error])
+                return _refused(failure)
             case TooLarge():
-                return problem(422, str(failure))
+                return problem(422, str(failure), code="memory_limit")
             case ValidationError():
                 return _invalid(failure)
             case HTTPException():
                 return problem(failure.status_code, failure.detail, headers=failure.headers)
-            case NoRoom() | MemoryError():
-                detail = str(failure) if isinstance(failure, NoRoom) else "The service is short of memory."
-                return problem(503, f"{detail} Try again shortly.", headers={"Retry-After": "2"})
+            case NoRoom():
+                return problem(503, f"{failure} Try again shortly.", headers=_RETRY, code=failure.code)
+            case MemoryError():
+                detail = "The service is short of memory. Try again shortly."
+                return problem(503, detail, headers=_RETRY, code="out_of_memory")
             case Abandoned() | ClientDisconnect():
+                add_to_request_line(code="hung_up")
                 return Response(status_code=_HUNG_UP)
-            case ArithmeticError() | np.linalg.LinAlgError():
-                return problem(422, "The numbers are too extreme for double precision. Rescale the data.")
         log_failure(failure)
         return problem(500, "The service failed. Its log has the details under this request's X-Request-ID.")
     finally:

@@ -1,19 +1,48 @@
 """Settings, read from MODELPICK_* environment variables."""
 
+import difflib
+import re
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from modelpick.budget import Budget
 from modelpick.server.runtime.machine import usable_cores, usable_memory
 
+PREFIX = "MODELPICK_"
+_MEMORY_SHARE = 0.8  # a container's limit also covers /tmp, sockets and the process that watches the workers
+# Kubernetes tells each pod where the Services are. For one named modelpick or modelpick-*, it uses these names.
+_SERVICE_LINK = re.compile(r"(\w+_)?(SERVICE_(HOST|PORT(_\w+)?)|PORT_\d+_(TCP|UDP|SCTP)(_(ADDR|PORT|PROTO))?)")
+
 
 def _split_at_commas(value: object) -> object:
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    if not (parts := [part.strip() for part in value.split(",") if part.strip()]):
+        raise ValueError("it holds only commas and spaces")
+    return parts
 
 
-_MEMORY_SHARE = 0.8  # a container's limit also covers /tmp, sockets and the process that watches the workers
+def _is_link(value: object) -> bool:
+    return str(value).startswith("tcp://")
+
+
+def _as_prefix(path: str) -> str:
+    return f"/{path.strip('/')}".rstrip("/")
+
+
+_Port = Annotated[int, Field(ge=0, le=65535)]
 _COMMA_SEPARATED = BeforeValidator(_split_at_commas)
 
 
@@ -45,10 +74,12 @@ class Limits(BaseModel, use_attribute_docstrings=True, json_schema_serialization
 
 
 class Settings(BaseSettings, Limits):
-    model_config = SettingsConfigDict(env_prefix="MODELPICK_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
 
     host: str = "127.0.0.1"
-    port: int = Field(default=8000, ge=0, le=65535)
+    port: _Port = 8000
+    metrics_port: _Port | None = None
+    root_path: Annotated[str, Field(pattern=r"^[\w./~-]*$"), AfterValidator(_as_prefix)] = ""
     workers: PositiveInt = 1
     cores: PositiveInt = Field(default_factory=usable_cores)
     max_long_jobs_per_core: PositiveInt = 8
@@ -58,6 +89,22 @@ class Settings(BaseSettings, Limits):
     cors_origins: Annotated[list[str], NoDecode, _COMMA_SEPARATED] = Field(default_factory=list)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_service_links(cls, values: dict[str, object]) -> dict[str, object]:
+        return {name: value for name, value in values.items() if not (name.endswith("port") and _is_link(value))}
+
     @property
     def cores_per_worker(self) -> int:
         return max(1, self.cores // self.workers)
+
+
+def unknown_variables(environment: Mapping[str, str]) -> list[str]:
+    """A message for each variable with our prefix that is no setting. Ignoring it could leave the service open."""
+    known, faults = [name.upper() for name in Settings.model_fields], []
+    for variable, value in environment.items():
+        name = variable.upper().removeprefix(PREFIX)
+        if name != variable.upper() and not (name in known or _SERVICE_LINK.fullmatch(name) or _is_link(value)):
+            (nearest,) = difflib.get_close_matches(name, known, n=1, cutoff=0)
+            faults.append(f"{variable} is not a setting. The nearest is {PREFIX}{nearest}.")
+    return faults

@@ -1,11 +1,11 @@
 """Health, readiness, limits and metrics."""
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST
+from fastapi.responses import PlainTextResponse, RedirectResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
-from modelpick.server.runtime.metrics import exposition
+from modelpick.server.runtime.metrics import registry
 from modelpick.server.schemas.problem import PROBLEM_RESPONSES, problem_responses
 from modelpick.server.settings import Limits
 
@@ -18,6 +18,11 @@ class Status(BaseModel, use_attribute_docstrings=True):
 
     status: str
     """`ok` or `ready`."""
+
+
+@router.get("/", include_in_schema=False)
+async def home(request: Request) -> Response:
+    return RedirectResponse(f"{request.scope['root_path']}/docs")  # with no scheme or host, which a proxy may change
 
 
 @router.get("/health", operation_id="getHealth", summary="Whether the process is alive")
@@ -54,4 +59,4 @@ async def limits(request: Request) -> Limits:
 )
 async def metrics() -> Response:
     """Summed over this replica's workers."""
-    return Response(exposition(), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(registry()), media_type=CONTENT_TYPE_LATEST)

@@ -25,7 +25,7 @@ class Cores:
     def admit(self) -> None:
         with self._lock:
             if self.full:
-                raise NoRoom("The service is busy with as many long computations as it admits.")
+                raise NoRoom("The service is busy with as many long computations as it admits.", "cores_full")
             self.long_jobs += 1
 
     def dismiss(self) -> None:

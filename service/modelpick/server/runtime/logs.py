@@ -9,7 +9,8 @@ from typing import Any
 from pydantic_core import to_json
 
 LOGGER = logging.getLogger("modelpick")
-REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="")
+START = logging.getLogger("modelpick.start")  # its line is written at every level
+REQUEST_LINE: ContextVar[dict[str, Any]] = ContextVar("request_line")
 
 
 class JsonLines(logging.Formatter):
@@ -36,9 +37,20 @@ def configuration(level: str) -> dict[str, Any]:
         "formatters": {"json": {"()": f"{__name__}.JsonLines"}},
         "handlers": {"stdout": {"class": "logging.StreamHandler", "formatter": "json", "stream": "ext://sys.stdout"}},
         "root": {"handlers": ["stdout"], "level": "WARNING"},
-        "loggers": {"modelpick": {"level": level.upper()}, "uvicorn.error": {"level": level.upper()}},
+        "loggers": {name: {"level": level.upper()} for name in (LOGGER.name, "uvicorn.error")}
+        | {START.name: {"level": "INFO"}},
     }
 
 
 def log_failure(failure: BaseException) -> None:
-    LOGGER.error("failure", exc_info=failure, extra={"fields": {"request_id": REQUEST_ID.get()}})
+    LOGGER.error("failure", exc_info=failure, extra={"fields": {"request_id": REQUEST_LINE.get({}).get("request_id")}})
+
+
+def add_to_request_line(**fields: str) -> None:
+    REQUEST_LINE.get({}).update(fields)
+
+
+def log_request(fields: dict[str, Any], routine: bool) -> None:
+    level = logging.DEBUG if routine else logging.INFO
+    if LOGGER.isEnabledFor(level):  # `LOGGER.log` would first search the stack for its caller
+        LOGGER.handle(LOGGER.makeRecord(LOGGER.name, level, "", 0, "request", (), None, extra={"fields": fields}))

@@ -47,6 +47,7 @@ class Memory:
 
     def settle(self) -> None:
         """Set aside what the process takes without any request."""
+        return_freed_memory()
         self._idle = self._process.memory_info().rss
         self.capacity = self.limit - self._idle
         self.largest_claim = max(0, int(_LARGE_SHARE * self.capacity))
@@ -93,7 +94,7 @@ class Memory:
             try:
                 while not self.take_if_free(claim, size, what):
                     if time.monotonic() >= until or self._blocks_the_oldest(claim):
-                        raise NoRoom(_FULL)
+                        raise NoRoom(_FULL, "memory_full")
                     check()
                     self._changed.wait(0.02)
             finally:
@@ -118,4 +119,4 @@ class Memory:
         brink = (self.capacity + self.largest_claim) / 2
         if self._spent_exceeds(brink) and (now := time.monotonic()) - self._shed_at > _SHED_EVERY_S:
             self._shed_at = now
-            raise NoRoom(_FULL)
+            raise NoRoom(_FULL, "memory_overrun")

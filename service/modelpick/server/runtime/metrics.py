@@ -1,10 +1,11 @@
-"""Prometheus metrics. With several workers, each writes to files in PROMETHEUS_MULTIPROC_DIR and any can report all."""
+"""Prometheus metrics. With several workers, each writes to files in a shared folder and any can report all."""
 
 import os
 from functools import cache
 
-from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, multiprocess
 
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _REQUESTS = Counter("modelpick_requests", "Requests answered.", ["route", "status"])
 _DURATION = Histogram(
     "modelpick_request_duration_seconds",
@@ -26,9 +27,9 @@ def record(route: str, status: int, seconds: float) -> None:
     duration.observe(seconds)
 
 
-def exposition() -> bytes:
-    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
-        return generate_latest(REGISTRY)
-    registry = CollectorRegistry()
-    multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    return generate_latest(registry)
+def registry() -> CollectorRegistry:
+    if SHARED_FOLDER not in os.environ:
+        return REGISTRY
+    of_all_workers = CollectorRegistry()
+    multiprocess.MultiProcessCollector(of_all_workers)  # type: ignore[no-untyped-call]
+    return of_all_workers

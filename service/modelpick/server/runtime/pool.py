@@ -58,7 +58,7 @@ class Place:
 
     def __enter__(self) -> Self:
         if self._pool.requests >= self._pool.settings.max_requests_in_flight:
-            raise NoRoom("The service has as many requests in flight as it admits.")
+            raise NoRoom("The service has as many requests in flight as it admits.", "requests_full")
         self._pool.requests += 1
         return self
 
@@ -75,7 +75,7 @@ class Place:
         pool, more = self._pool, size - self._body_bytes
         crowded = pool.bytes > self._body_bytes and pool.bytes + more > pool.settings.max_bytes_in_flight
         if crowded or not pool.memory.take_if_free(self._claim, more, "the body"):
-            raise NoRoom("The service holds as many bytes of requests as it admits.")
+            raise NoRoom("The service holds as many bytes of requests as it admits.", "bodies_full")
         pool.bytes += more
         self._body_bytes = size
 
