@@ -14,7 +14,7 @@ def _with_nulls(values: Vector) -> Any:
 
 
 def _with_null_rows(values: Matrix) -> Any:
-    undefined = np.isnan(values).all(axis=1).tolist()
+    undefined = np.asarray(np.isnan(values).all(axis=1)).tolist()
     return [None if null else row for row, null in zip(_with_nulls(values), undefined, strict=True)]
 
 
