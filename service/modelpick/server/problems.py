@@ -1,7 +1,7 @@
 """Every failure as an RFC 9457 problem: short, naming the cause, and never echoing the body."""
 
 import traceback
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 
 from pydantic import ValidationError
@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from modelpick.budget import NoRoom, TooLarge
-from modelpick.errors import OutOfTime, Refusal
+from modelpick.errors import OutOfTime, Path, Refusal
 from modelpick.server.runtime.job import Abandoned
 from modelpick.server.runtime.logs import add_to_request_line, log_failure
 from modelpick.server.schemas.problem import MEDIA_TYPE, Problem, ProblemError
@@ -39,12 +39,16 @@ _CODES = {
 }
 
 
-def _steps(path: Iterable[str | int]) -> list[str]:
-    return [str(step)[:60] for step in path][:6]
+Trim = Callable[[Path], Path]
+"""Cuts a path down to the part that leads somewhere in what was sent."""
 
 
-def _pointer(path: Iterable[str | int]) -> str:
-    return "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in _steps(path))
+def _shortened(path: Path) -> Path:
+    return tuple(str(step)[:60] for step in path[:6])
+
+
+def _pointer(path: Path, sent: Trim) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in sent(path))
 
 
 def problem(
@@ -61,7 +65,7 @@ def problem(
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
 
 
-def _invalid(failure: ValidationError) -> Response:
+def _invalid(failure: ValidationError, sent: Trim) -> Response:
     found = failure.errors(include_url=False, include_input=False, include_context=False)
     # A misspelt field also shows as a missing one, and the misspelling is the cause.
     found = sorted(found, key=lambda error: error["type"] != "extra_forbidden")[:_MAX_ERRORS]
@@ -71,8 +75,10 @@ def _invalid(failure: ValidationError) -> Response:
         message = message.replace("a valid dictionary or instance of", "a JSON object:").replace(
             "an instance of list", "a valid list"
         )
-        where = ".".join(_steps(error["loc"])) or "The request"
-        errors.append(ProblemError(pointer=_pointer(error["loc"]), detail=f"{where}: {message.rstrip('.')}."[:400]))
+        where = ".".join(map(str, _shortened(error["loc"]))) or "The request"
+        errors.append(
+            ProblemError(pointer=_pointer(error["loc"], sent), detail=f"{where}: {message.rstrip('.')}."[:400])
+        )
     return problem(422, " ".join(error.detail for error in errors[:3]), errors)
 
 
@@ -84,23 +90,23 @@ def _origin(failure: BaseException) -> str:
     return f"{frame.f_globals['__name__'].removeprefix('modelpick.')}.{frame.f_code.co_name}"
 
 
-def _refused(failure: Refusal) -> Response:
+def _refused(failure: Refusal, sent: Trim) -> Response:
     origin = _origin(failure)
     add_to_request_line(origin=origin)
     code = "time_limit" if isinstance(failure, OutOfTime) else _CODES.get(origin.partition(".")[0], "")
-    error = ProblemError(pointer=_pointer(failure.path), detail=failure.detail[:_MAX_DETAIL])
+    error = ProblemError(pointer=_pointer(failure.path, sent), detail=failure.detail[:_MAX_DETAIL])
     return problem(422, failure.detail, [error], code=code)
 
 
-def response_for(failure: Exception) -> Response:
+def response_for(failure: Exception, sent: Trim = _shortened) -> Response:
     try:
         match failure:
             case Refusal():
-                return _refused(failure)
+                return _refused(failure, sent)
             case TooLarge():
                 return problem(422, str(failure), code="memory_limit")
             case ValidationError():
-                return _invalid(failure)
+                return _invalid(failure, sent)
             case HTTPException():
                 return problem(failure.status_code, failure.detail, headers=failure.headers)
             case NoRoom():

@@ -5,11 +5,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, FiniteFloat
 
+from modelpick.criteria.significance import RuleName
 from modelpick.options import ONE_OR_MORE, WHOLE, Count, PositiveCount, Probability, Schema
-from modelpick.server.schemas.common import (
-    RuleName,
-    Timed,
-)
+from modelpick.server.schemas.common import Timed
 from modelpick.server.schemas.examples import example
 
 _Q = Annotated[int, Field(ge=1, le=100_000), WHOLE]

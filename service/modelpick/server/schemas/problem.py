@@ -38,10 +38,11 @@ def problem_responses(descriptions: dict[int, str]) -> dict[int | str, dict[str,
 
 PROBLEM_RESPONSES = problem_responses(
     {
-        400: "The body is not JSON, or has a key twice in one object.",
+        400: "The body is not valid JSON, gzip or multipart, or has a key twice in one object.",
         401: "The deployment requires an API key.",
         408: "The body did not arrive in time.",
         413: "The body is too large.",
+        415: "The body or a file is in a format that the service does not read.",
         422: "The request is invalid or unanswerable.",
         503: "The service is full. Try again after `Retry-After` seconds.",
     }
