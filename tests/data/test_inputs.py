@@ -33,6 +33,16 @@ def with_row(**cells):
         (with_row(y=np.nan), [13]),
         (with_row(site=np.nan), [13]),
         (with_row(site=""), [13]),
+        (with_row(x2="NA"), [13]),
+        (with_row(x2=-999) | {"missing": -999}, [13]),
+        ({"columns": {name: dict(enumerate(values)) for name, values in COLUMNS.items()}}, []),
+        (
+            {
+                "columns": COLUMNS
+                | {"x1": dict(enumerate(COLUMNS["x1"])), "x2": dict([*enumerate(COLUMNS["x2"])][::-1])}
+            },
+            [],
+        ),
     ],
 )
 def test_the_same_table_gives_the_same_answer(api, data, dropped):
@@ -46,7 +56,7 @@ def test_the_same_table_gives_the_same_answer(api, data, dropped):
 @pytest.mark.parametrize(
     ("x2", "cause"),
     [
-        ([*COLUMNS["x2"][:12], "NA"], "mixes numbers and text ('NA' in row 12)"),
+        ([*COLUMNS["x2"][:12], "pending"], "mixes numbers and text ('pending' in row 12)"),
         ([str(value) for value in COLUMNS["x2"]], "numbers written as text"),
         ([f"{value},5" for value in COLUMNS["x2"]], "numbers written as text"),
         ([f"$1,2{value}.00" for value in COLUMNS["x2"]], "numbers written as text"),
@@ -92,6 +102,10 @@ def test_a_constant_column_is_the_intercept(api):
         ({"weights": "y"}, "whole number"),
         ({"data": {"columns": COLUMNS, "records": RECORDS}}, "exactly one"),
         ({"data": {"records": []}}, "no column"),
+        ({"data": {"records": [RECORDS[0], 3]}}, "Row 1 of records must be an object"),
+        ({"data": {"columns": COLUMNS, "levels": {"site": ["b", "b "]}}}, "'b' is listed twice"),
+        ({"data": {"columns": COLUMNS, "numeric": "x1", "categorical": "x1"}}, "numeric and also"),
+        ({"data": {"file": "sales.csv"}}, "multipart upload"),
         ({"data": {"x": [[1, 2], [3]], "y": [1, 2]}}, "Row 1"),
         ({"data": {"x": [[1, 2, 3], [3, 4, 7]], "y": [1, 2, 3]}}, "list of rows"),
         ({"data": {"columns": COLUMNS | {"y": [3] * 13}}}, "constant"),

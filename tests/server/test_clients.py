@@ -36,11 +36,11 @@ def test_the_python_client(server, expected, tmp_path, monkeypatch):
     programs = Path(sys.executable).parent
     run(
         *(programs / "openapi-python-client", "generate", "--path", DOCUMENT, "--fail-on-warning", "--meta", "none"),
-        *("--config", SOURCES / "openapi-python-client.yaml", "--output-path", tmp_path / "modelpick_client"),
+        *("--config", SOURCES / "openapi-python-client.yaml", "--output-path", tmp_path / "generated_client"),
         env=os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"},  # it calls ruff
     )
     monkeypatch.syspath_prepend(tmp_path)
-    package, models = (importlib.import_module(name) for name in ("modelpick_client", "modelpick_client.models"))
+    package, models = (importlib.import_module(name) for name in ("generated_client", "generated_client.models"))
     rows = list(zip(*COLUMNS.values(), strict=True))
     matrix = models.Data(x=[list(row[:-1]) for row in rows], y=COLUMNS["y"])
     columns = models.Data.from_dict({"columns": COLUMNS})
@@ -49,7 +49,7 @@ def test_the_python_client(server, expected, tmp_path, monkeypatch):
     with package.Client(server.url, raise_on_unexpected_status=True, httpx_args={"trust_env": False}) as client:
 
         def call(operation, **arguments):
-            return importlib.import_module(f"modelpick_client.api.{operation}").sync(client=client, **arguments)
+            return importlib.import_module(f"generated_client.api.{operation}").sync(client=client, **arguments)
 
         def subsets(data, formula):
             request = models.SubsetsRequest(data=data, formula=formula, criterion=models.Criterion.BIC)

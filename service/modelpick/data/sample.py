@@ -7,13 +7,13 @@ import numpy as np
 
 from modelpick.arrays import Indices, Mask, Vector
 from modelpick.budget import BUDGET, checkpoint, reserve_cells
+from modelpick.data.columns import Categories, Column, missing
 from modelpick.data.groups import dense_codes
-from modelpick.data.table import Categories, Column, Reading, Table, missing
+from modelpick.data.table import NEW_DATA, Reading, Table
+from modelpick.data.table import ColumnUse as ColumnUse
 from modelpick.data.weights import WeightKind, Weights, check_weights
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.results import Notice
-
-ColumnUse = tuple[str, Reading]
 
 
 class Summary(TypedDict):
@@ -40,7 +40,7 @@ class Sample:
         self, table: Table, uses: Iterable[ColumnUse], weights: str | None = None, kind: WeightKind = "weights"
     ) -> None:
         self.table = table
-        self.is_new = table.root == ("new_data",)
+        self.is_new = table.root == NEW_DATA
         uses = list(dict.fromkeys([*uses, (weights, "as_given")] if weights is not None else uses))
         dropped, incomplete = _gaps(table, uses)
         rows = dropped.size
@@ -50,6 +50,8 @@ class Sample:
         if weights is not None:
             check_weights(values, kind)
             dropped |= values == 0
+        if count := int(np.count_nonzero(dropped)):
+            reserve_cells(5 * count, "the list of dropped rows")
         self.dropped_rows: list[int] = dropped.nonzero()[0].tolist()
         if len(self.dropped_rows) == rows and not self.is_new:
             cause = f" Values are missing in {quote_all(incomplete)}." if incomplete else ""
@@ -66,8 +68,7 @@ class Sample:
 
     def new_rows(self, table: Table, uses: Iterable[ColumnUse]) -> "Sample":
         """The complete rows of `new_data`, perhaps none, read as this sample's columns were and under their names."""
-        uses = list(uses)
-        return Sample(table.like(self.table, uses), uses)
+        return Sample(table.like(self.table), uses)
 
     def spread(self, values: Vector) -> Vector:
         """Values, or rows of values, for the used rows as values for all of the table's: NaN where one was dropped."""
@@ -100,7 +101,7 @@ class Sample:
         column = self.table.column(name, reading)
         if isinstance(column, Categories):
             detail = f"{role} must be numbers, but column {quote(name)} holds categories: {quote_all(column.levels)}."
-            raise Refusal(detail, *self.table.path(name))
+            raise self.table.column_refusal(name, detail)
         return cast(Vector, self.column(name, reading))
 
     def groups(self, name: str) -> tuple[Indices, int]:
@@ -123,16 +124,18 @@ class Sample:
 
 def _gaps(table: Table, uses: list[ColumnUse]) -> tuple[Mask, list[str]]:
     """The rows that lack a value, and the columns in which some do."""
-    uses = uses or [(table.names[0], "groups")]
-    dropped, incomplete = np.zeros(missing(table.column(*uses[0])).size, np.bool_), []
-    check_design_size(len(uses) - 1, dropped.size)
-    for use in uses:
-        checkpoint()
-        gaps = missing(table.column(*use))
-        if gaps.size != dropped.size:
-            detail = f"Column {quote(use[0])} has {gaps.size} values, but {quote(uses[0][0])} has {dropped.size}."
-            raise Refusal(detail, *table.path(use[0]))
-        if np.count_nonzero(gaps):
+    check_design_size(len(uses) - 1, 0)
+    table.load(uses)
+    rows = len(table.column(*uses[0])) if uses else table.count_rows()
+    check_design_size(len(uses) - 1, rows)
+    dropped, incomplete = np.zeros(rows, np.bool_), dict[str, None]()
+    for name, reading in uses:
+        read = table.read(name, reading)
+        if len(read.column) != rows:
+            detail = f"Column {quote(name)} has {len(read.column)} values, but {quote(uses[0][0])} has {rows}."
+            raise table.column_refusal(name, detail)
+        if not read.complete and np.count_nonzero(gaps := missing(read.column)):
+            checkpoint()
             dropped |= gaps
-            incomplete.append(use[0])
-    return dropped, list(dict.fromkeys(incomplete))
+            incomplete[name] = None
+    return dropped, list(incomplete)

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from modelpick.arrays import Vector
 from modelpick.budget import checkpoint
+from modelpick.data.columns import Categories, tidy
 from modelpick.data.sample import ColumnUse, Sample
-from modelpick.data.table import tidy
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.formula.bases import Scaling
 from modelpick.formula.hints import function_hint
@@ -116,7 +116,7 @@ def _check_call(node: Node) -> None:
 
 def is_logical(node: Node, sample: Sample) -> bool:
     if node.kind == "name":
-        return sample.table.is_logical(node.text)
+        return sample.table.read(node.text).logical
     if node.kind == "group" or node.calls("I"):
         return is_logical(node.parts[0], sample)
     return node.kind == "compare" or (node.kind in ("sign", "chain") and node.text[0] in "!&|%")
@@ -170,7 +170,7 @@ class Calculator:
 
     def _has_label(self, name: str, labels: list[str]) -> Vector:
         column = self.sample.categories(name)
-        known = self.sample.table.categories(name).levels
+        known = cast(Categories, self.sample.table.column(name, "categories")).levels
         if not self.sample.is_new and (unknown := [label for label in labels if label not in known]):
             detail = f"Column {quote(name)} has no category {quote(unknown[0])}. It has {quote_all(known)}."
             raise Refusal(detail, "formula")

@@ -10,8 +10,9 @@ import numpy as np
 
 from modelpick.arrays import Indices
 from modelpick.budget import BUDGET
+from modelpick.data.columns import LOGICAL_LEVELS, Categories
+from modelpick.data.rules import ABSORB_HINT
 from modelpick.data.sample import Sample, check_design_size
-from modelpick.data.table import ABSORB_HINT, LOGICAL_LEVELS, Categories
 from modelpick.errors import Refusal, quote
 from modelpick.formula.arithmetic import Calculator
 from modelpick.formula.syntax import Node

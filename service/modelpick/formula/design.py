@@ -6,8 +6,8 @@ import numpy as np
 
 from modelpick.arrays import Indices, Matrix
 from modelpick.budget import checkpoint, reserve_cells
+from modelpick.data.columns import Categories
 from modelpick.data.sample import Sample, check_design_size
-from modelpick.data.table import Categories
 from modelpick.errors import quote, quote_all
 from modelpick.formula.coding import INTERCEPT as INTERCEPT
 from modelpick.formula.coding import Coding, learn_coding, widest_term

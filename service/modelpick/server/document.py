@@ -1,5 +1,6 @@
 """The OpenAPI document, tidied so that generated clients come out well."""
 
+import json
 from typing import Any
 
 from fastapi import FastAPI
@@ -12,6 +13,10 @@ DESCRIPTION = """\
 Which model should I use, and how sure can I be? Post a table, a design matrix or fitted log-likelihoods, and get
 criterion rankings, significance points and Vuong statistics. The service keeps no state.
 """
+_FILES = {
+    "data": "The table: CSV, TSV, Parquet or Arrow IPC, which may be gzipped.",
+    "new_data": "Rows to predict at, in any of the same formats.",
+}
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 
 
@@ -40,6 +45,29 @@ def _name(schemas: dict[str, Any], name: str, inline: dict[str, Any]) -> None:
     inline["$ref"] = f"#/components/schemas/{name}"
 
 
+def _add_upload(schemas: dict[str, Any], body: dict[str, Any]) -> None:
+    """A request with a table may also be a form, in which the table is a file."""
+    name = body["application/json"]["schema"]["$ref"].rpartition("/")[2]
+    files = [part for part in _FILES if part in schemas[name]["properties"]]
+    if not files:
+        return
+    example = {key: value for key, value in schemas[name].get("examples", [{}])[0].items() if key not in files}
+    options = {
+        "type": "string",
+        "description": f"A `{name}` as JSON, in which `data` has only options such as `categorical`, or is absent.",
+        "examples": [json.dumps(example)],
+    }
+    parts = {part: {"type": "string", "format": "binary", "description": _FILES[part]} for part in files}
+    upload = name.removesuffix("Request") + "Upload"
+    schemas[upload] = {
+        "type": "object",
+        "description": "The request with its table as a file.",
+        "properties": parts | {"request": options},
+        "required": ["data", "request"],
+    }
+    body["multipart/form-data"] = {"schema": {"$ref": f"#/components/schemas/{upload}"}}
+
+
 def build_document(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, description=DESCRIPTION, routes=app.routes)
     schemas = document["components"]["schemas"]
@@ -53,6 +81,9 @@ def build_document(app: FastAPI) -> dict[str, Any]:
     _name(schemas, "RankCorrelations", subsets["rank_correlations"]["anyOf"][0])
     for model in ("NamedModel", "RankedOrder", "RankedSubset", "SelectedModel"):
         _name(schemas, "Ranks", schemas[model]["properties"]["ranks"]["anyOf"][0])
+    for item in document["paths"].values():
+        if "post" in item:
+            _add_upload(schemas, item["post"]["requestBody"]["content"])
     document["components"]["schemas"] = dict(sorted(schemas.items()))
     for name, schema in schemas.items():
         for field, description in inherited_descriptions(name).items():
@@ -63,7 +94,8 @@ def build_document(app: FastAPI) -> dict[str, Any]:
     _tidy(document)
     schemas["Subsets"]["properties"]["n_candidates"]["anyOf"][0] = {"type": "number"}  # it outgrows 64 bits
     document["components"]["securitySchemes"] = {
-        "apiKey": {"type": "http", "scheme": "bearer", "description": "Only if the deployment sets API keys."}
+        "apiKey": {"type": "http", "scheme": "bearer", "description": "Only if the deployment sets API keys."},
+        "apiKeyHeader": {"type": "apiKey", "in": "header", "name": "X-API-Key", "description": "The same key."},
     }
-    document["security"] = [{}, {"apiKey": []}]
+    document["security"] = [{}, {"apiKey": []}, {"apiKeyHeader": []}]
     return document

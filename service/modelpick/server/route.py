@@ -4,20 +4,21 @@ An endpoint is a plain function from a request model to a result. FastAPI docume
 class reads, validates, runs and encodes it, within the limits and off the event loop.
 """
 
-import time
 from collections.abc import Callable, Coroutine
-from io import BytesIO
-from typing import Any, get_type_hints
+from functools import partial
+from typing import Any, cast, get_type_hints
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 
-from modelpick.server.body import parse_json, query_fields, read_body
+from modelpick.server.body import Body, as_far_as_sent, query_fields
+from modelpick.server.encoding import answer
 from modelpick.server.problems import response_for
 from modelpick.server.runtime.job import Job
 from modelpick.server.runtime.pool import SMALL_BODY_BYTES, Pool
 from modelpick.server.schemas.problem import PROBLEM_RESPONSES
-from modelpick.server.schemas.results import encoder_for
+from modelpick.server.schemas.results import describe_result
+from modelpick.server.settings import Limits
 
 
 class ComputeRoute(APIRoute):
@@ -25,41 +26,43 @@ class ComputeRoute(APIRoute):
         hints = get_type_hints(endpoint)
         result = hints.pop("return")
         (self._schema,) = hints.values()
-        self._encode = None if issubclass(result, Response) else encoder_for(result)
+        self._result = None if issubclass(result, Response) else result
+        describe_result(result)
         super().__init__(path, endpoint, **options)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return self._handle
 
     async def _handle(self, request: Request) -> Response:
-        arrival = time.monotonic()
         pool: Pool = request.app.state.pool
         try:
-            with pool.admission() as reserve:
-                body = await read_body(request, pool.settings, arrival, reserve)
+            with pool.admission() as place:
+                body = Body(request, pool.settings)
+                await body.receive(place.arrival, place.receive)
                 # Plots are never quick, and cannot be interrupted.
-                small = body.tell() <= SMALL_BODY_BYTES and self._encode is not None
-                return await pool.run(
-                    lambda job: self._answer(request, body, pool, job), arrival, small, request.receive
-                )
+                small = body.size <= SMALL_BODY_BYTES and body.is_plain and self._result is not None
+                work = partial(self._answer, request, body, pool.settings)
+                return await place.run(work, small, request.receive)
         except Exception as failure:
             return response_for(failure)
 
-    def _answer(self, request: Request, body: BytesIO, pool: Pool, job: Job) -> Response:
+    def _answer(self, request: Request, body: Body, limits: Limits, job: Job) -> Response:
+        document = None
         try:
-            if request.method == "GET":
-                arguments = self._schema.model_validate(query_fields(request, self._schema), strict=False)
-            else:
-                document = parse_json(body.getvalue(), pool.settings)
-                if body.tell() > SMALL_BODY_BYTES:
-                    body.close()
-                arguments = self._schema.model_validate(document)
-                del document
+            is_query = request.method == "GET"
+            document = query_fields(request, self._schema) if is_query else body.document(self._schema)
+            if body.size > SMALL_BODY_BYTES:  # a small request may be started again
+                body.discard()
+            arguments = self._schema.model_validate(document, strict=False if is_query else None)
             job.set_time_limit(getattr(arguments, "time_limit_s", None))
             result = self.endpoint(arguments)
-            return Response(self._encode(result), media_type="application/json") if self._encode else result
+            if self._result is None:
+                return cast(Response, result)
+            return answer(result, self._result, limits.max_answer_bytes, request.headers.get("accept-encoding", ""))
         except Exception as failure:
-            return response_for(failure)
+            if document is None:
+                return response_for(failure)
+            return response_for(failure, partial(as_far_as_sent, document))
 
 
 def compute_router(tag: str) -> APIRouter:

@@ -1,6 +1,6 @@
 """Field types and parts that many requests share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
@@ -8,19 +8,23 @@ import numpy as np
 from pydantic import (
     Field,
     FiniteFloat,
-    InstanceOf,
+    PlainValidator,
     WithJsonSchema,
     WrapValidator,
 )
+from pydantic_core import PydanticKnownError
 from typing_extensions import TypeAliasType
 
 from modelpick.arrays import Matrix, Vector
+from modelpick.budget import reserve_cells
 from modelpick.criteria.definitions import CRITERIA
 from modelpick.criteria.significance import RULES
-from modelpick.data.table import as_numbers
+from modelpick.data.cells import CELLS_PER_OBJECT, Cells, Parsed, Pieces, as_numbers, compact_column
+from modelpick.data.readers.json_forms import compact_records, compact_rows
 from modelpick.families.registry import FAMILIES
 from modelpick.formula.syntax import MAX_FORMULA_LENGTH
 from modelpick.options import Schema
+from modelpick.server.long_json import InPieces
 
 
 def _finite_numbers(cells: list[Any]) -> Vector | None:
@@ -31,13 +35,31 @@ def _finite_numbers(cells: list[Any]) -> Vector | None:
     return None if bool in set(map(type, map(cells.__getitem__, maybe_booleans))) else numbers
 
 
+def _joined(pieces: Iterable[Any]) -> Any:
+    """One array if the stretches are arrays of one shape, and otherwise a list in which pydantic finds the fault."""
+    arrays: list[Any] = []
+    for piece in (pieces := iter(pieces)):
+        if isinstance(piece, list) or (arrays and piece.shape[1:] != arrays[0].shape[1:]):
+            items: list[Any] = []
+            for part in chain(arrays, [piece], pieces):
+                reserve_cells(CELLS_PER_OBJECT * getattr(part, "size", len(part)), "the body's values")
+                items += part if isinstance(part, list) else part.tolist()
+            return items
+        arrays.append(piece)
+    return np.concatenate(arrays)
+
+
 def _vector(value: Any, validate: Callable[[Any], list[float]]) -> Vector:
     """Clean input goes straight to an array; pydantic's own pass is there to say what is wrong with the rest."""
+    if isinstance(value, np.ndarray):
+        return value if value.ndim == 1 else np.array(validate(value[:1].tolist()))
     numbers = _finite_numbers(value) if isinstance(value, list) and len(value) > 64 else None
     return np.array(validate(value), np.float64) if numbers is None else numbers
 
 
 def _matrix(value: Any, validate: Callable[[Any], list[list[float]]]) -> Matrix:
+    if isinstance(value, np.ndarray):
+        return value if value.ndim == 2 else np.array(validate(value[:1].tolist()))
     rows = validate(value)
     if len(set(map(len, rows))) > 1:
         row = next(row for row, cells in enumerate(rows) if len(cells) != len(rows[0]))
@@ -45,13 +67,26 @@ def _matrix(value: Any, validate: Callable[[Any], list[list[float]]]) -> Matrix:
     return np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1)
 
 
+def _unchecked(items: dict[str, Any], collect: Callable[[Iterable[Any]], Any], *other_types: type) -> Any:
+    """An array whose cells are checked only if a model uses them."""
+
+    def check_type(value: Any) -> Any:
+        if not isinstance(value, (list, Parsed, Pieces, *other_types)):
+            raise PydanticKnownError("list_type")
+        return value
+
+    schema = WithJsonSchema({"type": "array", "items": items})
+    return Annotated[Any, PlainValidator(check_type), schema, InPieces(collect)]
+
+
 FormulaText = Annotated[str, Field(max_length=MAX_FORMULA_LENGTH)]
 _NUMBER_OR_NULL = {"anyOf": [{"type": "number"}, {"type": "null"}]}
-# Cells are checked only in the columns that a model uses.
-Cells = Annotated[InstanceOf[list[Any]], WithJsonSchema({"type": "array", "items": {}})]
-NumberCells = Annotated[InstanceOf[list[Any]], WithJsonSchema({"type": "array", "items": _NUMBER_OR_NULL})]
 
 if TYPE_CHECKING:
+    ColumnCells: TypeAlias = Cells
+    NumberCells: TypeAlias = Cells
+    RowsOfCells: TypeAlias = list[Any] | Pieces
+    Records: TypeAlias = list[Any] | Pieces
     Numbers: TypeAlias = Vector
     NumberRows: TypeAlias = Matrix
     CriterionName: TypeAlias = str
@@ -59,9 +94,15 @@ if TYPE_CHECKING:
     FamilyName: TypeAlias = str
     LinkName: TypeAlias = str
 else:
+    ColumnCells = _unchecked({}, compact_column, dict)
+    NumberCells = _unchecked(_NUMBER_OR_NULL, compact_column)
+    RowsOfCells = _unchecked({"type": "array", "items": _NUMBER_OR_NULL}, compact_rows)
+    Records = _unchecked({"type": "object", "additionalProperties": True}, compact_records)
     _NumberList = Annotated[list[FiniteFloat], Field(min_length=1, fail_fast=True)]
-    Numbers = Annotated[_NumberList, WrapValidator(_vector)]
-    NumberRows = Annotated[list[_NumberList], Field(min_length=1, fail_fast=True), WrapValidator(_matrix)]
+    Numbers = Annotated[_NumberList, WrapValidator(_vector), InPieces(_joined)]
+    NumberRows = Annotated[
+        list[_NumberList], Field(min_length=1, fail_fast=True), WrapValidator(_matrix), InPieces(_joined)
+    ]
     CriterionName = TypeAliasType("Criterion", Literal[*CRITERIA])
     RuleName = TypeAliasType("Rule", Literal[*RULES])
     FamilyName = TypeAliasType("Family", Literal[*(family.name for family in FAMILIES)])

@@ -2,53 +2,53 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import BaseModel, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-from modelpick.data.table import Table
-from modelpick.errors import Refusal
-from modelpick.options import ONE_OR_MORE, Name, Names, Schema
-from modelpick.server.schemas.common import Cells, NumberCells
+from modelpick.data.readers.json_forms import sheet_of_columns, sheet_of_matrix, sheet_of_records
+from modelpick.data.readers.sheet import Sheet
+from modelpick.data.table import NEW_DATA, Table, TableOptions, within
+from modelpick.errors import Path
+from modelpick.options import ONE_OR_MORE, Name, Schema
+from modelpick.server.schemas.common import ColumnCells, NumberCells, Records, RowsOfCells
 
 
-class Data(Schema):
-    """A table, in exactly one of three forms: `x` with `y`, `columns`, or `records`.
+class Data(TableOptions):
+    """A table, in exactly one form: `x` with `y`, `columns`, `records`, or an uploaded file.
 
-    Strings are categories, booleans are 0 and 1, and null is missing.
+    Strings are categories, booleans are false and true, and null is missing.
     """
 
-    x: Annotated[list[NumberCells], Field(fail_fast=True)] | None = None
+    x: RowsOfCells | None = None
     """A design matrix, as a list of rows. A constant column is taken as the intercept."""
     y: NumberCells | None = None
     """The response that goes with `x`."""
     names: Annotated[list[Name], Field(fail_fast=True), ONE_OR_MORE] | None = None
     """The names of the columns of `x`; by default x1, x2 and so on."""
-    columns: Annotated[dict[str, Cells], Field(fail_fast=True)] | None = None
-    """Each column's values, by name."""
-    records: Annotated[list[dict[str, Any]], Field(fail_fast=True)] | None = None
+    columns: Annotated[dict[str, ColumnCells], Field(fail_fast=True)] | None = None
+    """Each column's values, by name. A column may also be an object keyed by row label, as pandas writes it."""
+    records: Records | None = None
     """One object per row. An absent key is a missing value."""
-    categorical: Names = Field(default_factory=list)
-    """Columns to read as categories although they hold numbers."""
+    file: SkipJsonSchema[Any] = None
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
-        if sum(form is not None for form in (self.x, self.columns, self.records)) != 1:
-            raise ValueError("Give exactly one of x (with y), columns and records")
+        forms = sum(form is not None for form in (self.x, self.columns, self.records, self.file))
+        if forms != 1 or not isinstance(self.file, Sheet | None):
+            raise ValueError("Give exactly one of x (with y), columns, records, and a file in a multipart upload")
         if self.x is None and (self.y is not None or self.names is not None):
             raise ValueError("y and names go with x only")
         return self
 
-    def take_table(self) -> Table:
-        """The cells are handed over, so that the table can free them once it has read them."""
-        x, y, columns, records = self.x, self.y, self.columns, self.records
-        self.x = self.y = self.columns = self.records = None
-        if x is not None:
-            return Table.of_matrix(x, y, self.names, self.categorical)
-        if columns is not None:
-            return Table.of_columns(columns, self.categorical)
-        return Table.of_records(records or [], self.categorical)
+    def take_table(self, root: Path = ("data",)) -> Table:
+        with within(root):
+            if self.x is not None:
+                sheet = sheet_of_matrix(self.x, self.y, self.names)
+            elif self.records is not None:
+                sheet = sheet_of_records(self.records)
+            else:
+                sheet = self.file or sheet_of_columns(self.columns or {})
+        return Table(sheet, self, root)
 
 
 class WithNewData(Schema):
@@ -62,7 +62,9 @@ class WithNewData(Schema):
             return None
         if self.new_data.x is not None and self.new_data.names is None:
             self.new_data.names = self.data.names  # type: ignore[attr-defined]
-        try:
-            return self.new_data.take_table()
-        except Refusal as refusal:
-            raise Refusal(f"In new_data: {refusal.detail}", "new_data", *refusal.path[1:]) from None
+        return self.new_data.take_table(NEW_DATA)
+
+
+def file_parts(schema: type[BaseModel]) -> list[str]:
+    """The fields of a request that may be uploaded as files."""
+    return [name for name in ("data", "new_data") if name in schema.model_fields]

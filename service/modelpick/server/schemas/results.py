@@ -1,26 +1,24 @@
 """Compute's frozen results are the response bodies: their field docstrings describe them, and pydantic encodes them."""
 
-from collections.abc import Callable
 from dataclasses import is_dataclass
 from typing import Any, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, with_config
-from pydantic_core import from_json
 
-_CONFIG = ConfigDict(use_attribute_docstrings=True, ser_json_inf_nan="constants")
+RESULT_CONFIG = ConfigDict(use_attribute_docstrings=True, ser_json_inf_nan="constants")
 _RESULT_TYPES: dict[str, type] = {}
 
 
-def _configure(hint: Any) -> None:
+def describe_result(hint: Any) -> None:
     if isinstance(hint, type) and is_dataclass(hint):
         for ancestor in filter(is_dataclass, hint.__mro__):
-            with_config(_CONFIG)(ancestor)
+            with_config(RESULT_CONFIG)(ancestor)
         _RESULT_TYPES[hint.__name__] = hint
         inner = tuple(get_type_hints(hint).values())
     else:
         inner = get_args(hint)
     for part in inner:
-        _configure(part)
+        describe_result(part)
 
 
 def inherited_descriptions(name: str) -> dict[str, str]:
@@ -28,19 +26,3 @@ def inherited_descriptions(name: str) -> dict[str, str]:
     ancestors = filter(is_dataclass, _RESULT_TYPES.get(name, object).__mro__[1:])
     fields = [field for base in ancestors for field in TypeAdapter(base).json_schema()["properties"].items()]
     return {field: schema["description"] for field, schema in fields if "description" in schema}
-
-
-def encoder_for(result_type: type) -> Callable[[Any], bytes]:
-    _configure(result_type)
-    adapter: TypeAdapter[Any] = TypeAdapter(result_type)
-
-    def encode(result: Any) -> bytes:
-        body = adapter.dump_json(result, warnings="error")
-        if b"NaN" in body or b"Infinity" in body:  # which may only be a name, so look closer
-            try:
-                from_json(body, allow_inf_nan=False)
-            except ValueError:
-                raise OverflowError from None
-        return body
-
-    return encode

@@ -1,0 +1,259 @@
+"""A column as a reader found it, and as numbers and words, after which nothing knows its format."""
+
+import math
+import struct
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from modelpick.arrays import Indices, Vector
+from modelpick.budget import checkpoint, reserve_cells
+
+Arrow = Any
+"""An Arrow array. Its type is known only when it is read."""
+
+LARGEST_EXACT = 2**53  # beyond it whole numbers merge as floats, which matters for identifiers
+CELLS_PER_OBJECT = 12  # the memory of a Python value with its share of a list or dict
+_PACKED_AT_ONCE = 4096
+_TICKS_PER_DAY = {"s": 86400, "ms": 86400e3, "us": 86400e6, "ns": 86400e9}
+
+
+class Unreadable(Exception):
+    """What is wrong with a column, as the rest of a sentence that starts with its name."""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    numbers: Vector | None = None
+    """NaN where a cell is not a number."""
+    codes: Indices | None = None
+    """Each cell's place in `words`, or -1."""
+    words: Arrow = None
+    logical: bool = False
+    """Whether the numbers were booleans."""
+    untyped: bool = False
+    """Whether the format writes numbers as words too."""
+    ordered: bool = False
+    """Whether the words are declared categories, in their order."""
+
+    def __len__(self) -> int:
+        return len(self.codes if self.codes is not None else self.numbers if self.numbers is not None else ())
+
+    def reworded(self, words: Arrow) -> "Parsed":
+        """With each word replaced. Those that are then equal become one, and a null makes its cells missing."""
+        assert self.codes is not None
+        encoded = words.dictionary_encode()
+        if len(encoded.dictionary) == len(words):
+            return replace(self, words=words)
+        return replace(self, codes=np.append(_codes(encoded), -1)[self.codes], words=encoded.dictionary)
+
+    def without(self, unwanted: Arrow) -> "Parsed":
+        return self.reworded(pc.if_else(unwanted, pa.scalar(None, self.words.type), self.words))
+
+
+@dataclass(frozen=True)
+class Untyped:
+    """A column of a text file."""
+
+    words: Arrow
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A long JSON array, which was read a stretch at a time."""
+
+    parts: list[Any]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+
+Cells = Sequence[Any] | Vector | Parsed | Untyped | Pieces | Arrow
+
+
+def as_numbers(cells: Sequence[Any]) -> Vector | None:
+    """The cells as floats, if they are all numbers or booleans. numpy itself would also read strings."""
+    numbers = np.empty(len(cells))
+    try:
+        for start in range(0, len(cells), _PACKED_AT_ONCE):
+            part = cells[start : start + _PACKED_AT_ONCE]
+            struct.pack_into(f"{len(part)}d", numbers.data, 8 * start, *part)
+    except (struct.error, OverflowError):
+        return None
+    return numbers
+
+
+def all_exact(numbers: Vector) -> bool:
+    return not (np.abs(numbers) >= LARGEST_EXACT).any()
+
+
+def parse(cells: Cells, as_labels: bool) -> Parsed:
+    """`as_labels` keeps as words what a float would misspell or merge: dates, decimals and long identifiers."""
+    if isinstance(cells, list | tuple):
+        return _parse_objects(cells, as_labels)
+    if isinstance(cells, np.ndarray):
+        if cells.dtype == np.float64:
+            return Parsed(np.require(cells, requirements=["C", "A", "W"]))
+        return _parse_objects(cells.tolist(), as_labels)
+    if isinstance(cells, Parsed):
+        return cells
+    if isinstance(cells, Untyped):
+        return replace(_parse_arrow(cells.words, as_labels), untyped=True)
+    if isinstance(cells, Pieces):
+        return _join([parse(part, as_labels) for part in cells.parts])
+    return _parse_arrow(cells, as_labels)
+
+
+def compact(cells: Sequence[Any] | Vector) -> Cells:
+    """The same cells without a Python object for each, wherever that loses nothing."""
+    try:
+        parsed = parse(cells, as_labels=False)
+    except Unreadable:
+        pass  # which matters only if a model uses the column
+    else:
+        if parsed.numbers is None or isinstance(cells, np.ndarray) or all_exact(parsed.numbers):
+            reserve_cells(0 if parsed.words is None else parsed.words.nbytes / 8, "the table's text")
+            return parsed
+    reserve_cells(CELLS_PER_OBJECT * len(cells), "the table")
+    return cells
+
+
+def compact_column(pieces: Iterable[list[Any] | Vector]) -> Cells:
+    parts = [compact(piece if isinstance(piece, list) or piece.ndim == 1 else piece.tolist()) for piece in pieces]
+    parsed = [part for part in parts if isinstance(part, Parsed)]
+    return _join(parsed) if len(parsed) == len(parts) else Pieces(parts)
+
+
+def _parse_objects(cells: Sequence[Any], as_labels: bool) -> Parsed:
+    logical = all(isinstance(cell, bool | str | None) or cell != cell for cell in cells) and bool in map(type, cells)
+    numbers = as_numbers(cells)
+    if numbers is not None and (not as_labels or all_exact(numbers)):
+        return Parsed(numbers, logical=logical)
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds & {list, dict}:
+        raise Unreadable("holds arrays or objects. A cell is a number, string, boolean or null.")
+    if kinds == {str}:
+        return _parse_words(pa.array(cells, pa.large_string()))
+    worded = [
+        isinstance(cell, str) or (as_labels and type(cell) is int and abs(cell) >= LARGEST_EXACT) for cell in cells
+    ]
+    rest = [math.nan if word or cell is None else cell for cell, word in zip(cells, worded, strict=True)]
+    if (numbers := as_numbers(rest)) is None:
+        numbers = np.array([math.inf if abs(cell) > sys.float_info.max else float(cell) for cell in rest])
+    if not any(worded):
+        return Parsed(numbers, logical=logical)
+    words = pa.array([str(cell) if word else None for cell, word in zip(cells, worded, strict=True)], pa.large_string())
+    return replace(_parse_words(words), numbers=numbers, logical=logical)
+
+
+def _codes(encoded: Arrow) -> Indices:
+    indices = encoded.indices
+    return np.array((indices.cast(pa.int64()).fill_null(-1) if indices.null_count else indices).to_numpy(), np.int64)
+
+
+def _parse_words(values: Arrow) -> Parsed:
+    encoded = values.dictionary_encode()
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    return Parsed(codes=_codes(encoded), words=_spelt(encoded.dictionary))
+
+
+def _spelt(values: Arrow) -> Arrow:
+    """Values of any plain type as text, with times in UTC and no more digits than they need."""
+    if pa.types.is_boolean(values.type):
+        return pc.utf8_upper(values.cast(pa.large_string()))
+    if pa.types.is_timestamp(values.type):
+        text = values.cast(pa.timestamp(values.type.unit)).cast(pa.large_string())
+        return pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
+    if isinstance(values.type, pa.FixedSizeBinaryType) and not pa.types.is_decimal(values.type):  # such as a UUID
+        return pa.array([cell and cell.hex() for cell in values.to_pylist()], pa.large_string())
+    return values.cast(pa.large_string())
+
+
+def _parse_arrow(column: Arrow, as_labels: bool) -> Parsed:
+    try:
+        if isinstance(column.type, pa.BaseExtensionType):
+            column = pa.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
+        if pa.types.is_dictionary(column.type):
+            return _parse_dictionary(column)
+        return _parse_plain(column, as_labels)
+    except (pa.ArrowNotImplementedError, pa.ArrowTypeError):
+        raise Unreadable(f"has the type {str(column.type)[:60]}. A cell is a number, text, boolean or date.") from None
+    except pa.ArrowInvalid:
+        raise Unreadable("holds bytes that are not text in UTF-8.") from None
+
+
+def _parse_dictionary(column: Arrow) -> Parsed:
+    """Each chunk may have its own dictionary, though most often they all have one."""
+    runs: list[list[Arrow]] = []
+    for chunk in column.chunks:
+        if not runs or not chunk.dictionary.equals(runs[-1][0].dictionary):
+            runs.append([])
+        runs[-1].append(chunk)
+    parts = [Parsed(codes=np.concatenate([*map(_codes, run)]), words=_spelt(run[0].dictionary)) for run in runs]
+    return replace(_join(parts), ordered=True)
+
+
+def _parse_plain(column: Arrow, as_labels: bool) -> Parsed:
+    kind, types = column.type, pa.types
+    if types.is_temporal(kind) and not as_labels:
+        ticks = column.cast(pa.int32() if kind.bit_width == 32 else pa.int64())
+        per_day = 1 if types.is_date32(kind) else _TICKS_PER_DAY[getattr(kind, "unit", "ms")]
+        return Parsed(_floats(ticks) / per_day)
+    if types.is_decimal(kind) or (types.is_float32(kind) and as_labels):
+        column = column.cast(pa.large_string())  # Arrow's own cast of a decimal is not correctly rounded
+        return replace(_parse_words(column), untyped=True) if as_labels else Parsed(_floats(column))
+    if types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind) or types.is_null(kind):
+        numbers = _floats(column)
+        if not (as_labels and types.is_integer(kind)) or all_exact(numbers):
+            return Parsed(numbers, logical=types.is_boolean(kind))
+    return _parse_words(column)
+
+
+def _floats(column: Arrow) -> Vector:
+    if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+        column = column.cast(pa.float64())
+    numbers, start = np.empty(len(column)), 0
+    for chunk in column.chunks:
+        numbers[start : start + len(chunk)] = chunk.to_numpy(zero_copy_only=False)
+        start += len(chunk)
+    return numbers
+
+
+def parse_plain_numbers(column: Untyped, absent: Iterable[str]) -> Parsed | None:
+    """A column of nothing but plain numbers and these words. Most are, and need no list of their distinct cells."""
+    unwanted = pa.array(["", *absent], column.words.type)
+    try:
+        for words in (column.words[:100], column.words):  # a cast that fails does not stop early
+            numbers = _floats(pc.if_else(pc.is_in(words, unwanted), pa.scalar(None, words.type), words))
+    except pa.ArrowInvalid:
+        return None
+    return Parsed(numbers)
+
+
+def _join(parts: Sequence[Parsed]) -> Parsed:
+    if len(parts) == 1:
+        return parts[0]
+    checkpoint()
+    numbered = [(part.numbers, part.logical) for part in parts if part.numbers is not None]
+    logical = any(flag for _, flag in numbered) and all(flag or np.isnan(numbers).all() for numbers, flag in numbered)
+    numbers = codes = words = None
+    if numbered or not parts:
+        filled = [np.full(len(part), np.nan) if part.numbers is None else part.numbers for part in parts]
+        numbers = np.concatenate([np.empty(0), *filled])
+    if worded := [part.words for part in parts if part.words is not None]:
+        words, shifted, before = pa.concat_arrays(worded), [], 0
+        for part in parts:
+            own = np.full(len(part), -1) if part.codes is None else part.codes
+            shifted.append(np.where(own < 0, -1, own + before))
+            before += 0 if part.words is None else len(part.words)
+        codes = np.concatenate(shifted)
+    return Parsed(numbers, codes, words, logical)

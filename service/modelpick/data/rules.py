@@ -1,0 +1,296 @@
+"""The one set of rules by which a column is read, whatever form the table came in."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from modelpick.arrays import Vector
+from modelpick.budget import BUDGET, checkpoint
+from modelpick.data import text
+from modelpick.data.cells import Arrow, Cells, Parsed, Unreadable, Untyped, all_exact, parse, parse_plain_numbers
+from modelpick.data.columns import INVISIBLE, LOGICAL_LEVELS, Categories, Column, label
+from modelpick.data.groups import dense_codes
+from modelpick.errors import quote, quote_all
+from modelpick.results import Notice
+
+Reading = Literal["as_given", "categories", "groups", "open_ended"]
+"""`groups` are numbers that are equal where the identifiers are. In `open_ended`, a missing value is infinity."""
+
+ABSORB_HINT = "For fixed effects, list the column in absorb."
+# Missing even among other text in a text file, as for pandas. The rest are missing among numbers, in any case.
+_NEVER_CATEGORIES = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
+_OTHER_MISSING = (
+    "None nil missing n.a. n.a n/d n.d. -nan . .. ... - -- \u2013 \u2014 ? #DIV/0! #NULL! #NUM! #REF! #VALUE!"
+)
+_MISSING_WORDS = pa.array([word.lower() for word in (*_NEVER_CATEGORIES, *_OTHER_MISSING.split())], pa.large_string())
+_BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|or \w+|and \w+|(?:-|\u2013|to) ?\d+)")  # as in 0, 1, 2, 3+
+_MOST_BANDS = 12
+_WORDS_JUDGED = 4000  # a column with more is refused, unless they are identifiers or all turn out to be numbers
+
+
+@dataclass(frozen=True)
+class Read:
+    column: Column
+    complete: bool = False
+    """Whether it is already known to have no missing value."""
+    logical: bool = False
+    unit: str = ""
+    warnings: Sequence[Notice] = ()
+
+
+@dataclass
+class ColumnReader:
+    name: str
+    reading: Reading = "as_given"
+    numeric: bool = False
+    levels: list[str] | None = None
+    missing: list[str] | None = None
+    decimal: text.DecimalMark | None = None
+    known: Sequence[str] = ()
+    """Words that are levels, whatever they look like."""
+    has_options: bool = True
+    """Whether the request has a `data` to which advice can point."""
+    _warnings: list[Notice] = field(default_factory=list)
+
+    def read(self, cells: Cells) -> Read:
+        as_labels = self.reading in ("categories", "groups")
+        parsed = None
+        if isinstance(cells, Untyped) and not as_labels and self.decimal != ",":
+            parsed = parse_plain_numbers(cells, _NEVER_CATEGORIES if self.missing is None else self.missing)
+        if parsed is None:
+            parsed = parse(cells, as_labels)
+        if parsed.words is None:
+            return self._from_numbers(parsed)
+        checkpoint()
+        parsed = self._without_missing(parsed)
+        if not len(parsed.words):
+            return self._from_numbers(_with_values(parsed, np.empty(0)))
+        if as_labels or (parsed.ordered and not self.numeric):
+            return self._from_labels(parsed)
+        return self._from_words(parsed)
+
+    def _without_missing(self, parsed: Parsed) -> Parsed:
+        words = pc.utf8_trim(pc.utf8_normalize(parsed.words, "NFC"), INVISIBLE)
+        parsed = parsed.reworded(words)
+        absent = ["", *(self.missing or ())]
+        if self.missing is None:
+            doubtful = pc.is_in(pc.ascii_lower(parsed.words), _MISSING_WORDS)
+            found = parsed.words.filter(doubtful).to_pylist() if doubtful.true_count else []
+            if suspects := [word for word in found if word not in self.known]:
+                absent += self._meaning_missing(suspects, parsed, _some(parsed.words.filter(pc.invert(doubtful))))
+        unwanted = _among(parsed.words, absent)
+        return parsed.without(unwanted) if unwanted.true_count else parsed
+
+    def _meaning_missing(self, suspects: list[str], parsed: Parsed, others: list[str]) -> list[str]:
+        among_text = any(word and not _is_value(word) for word in others) or not all(map(_is_value, self.known))
+        if self.numeric or not among_text:
+            return suspects
+        if kept := [word for word in suspects if not (parsed.untyped and word in _NEVER_CATEGORIES)]:
+            detail = f"In column {quote(self.name)}, {quote_all(kept)} counts as a category."
+            self._warnings.append(
+                Notice("missing_word_as_category", f"{detail} If it is missing, list it in data.missing.")
+            )
+        return [word for word in suspects if word not in kept]
+
+    def _numbers_of(self, parsed: Parsed) -> Vector:
+        """Without codes for missing, such as -999."""
+        numbers = np.full(len(parsed), np.nan) if parsed.numbers is None else parsed.numbers
+        codes = [float(word) for word in self.missing or () if re.fullmatch(r"-?(\d+\.?\d*(e[-+]?\d+)?|[iI]nf)", word)]
+        return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers
+
+    def _from_numbers(self, parsed: Parsed, unit: str = "") -> Read:
+        if self.reading == "categories":
+            return self._categories(parsed)
+        numbers = self._numbers_of(parsed)
+        if math.isfinite(np.add.reduce(numbers)):
+            return Read(numbers, True, parsed.logical, unit, self._warnings)
+        if self.reading == "open_ended":
+            numbers = np.where(np.isfinite(numbers), numbers, np.inf)
+        elif self.reading == "as_given" and (infinite := np.isinf(numbers)).any():
+            raise Unreadable(f"is infinite in row {infinite.argmax()}. If the value is missing, send null or a blank.")
+        return Read(numbers, False, parsed.logical, unit, self._warnings)
+
+    def _from_words(self, parsed: Parsed) -> Read:
+        """Numbers where the format or the caller says so, and otherwise categories, unless they look doubtful."""
+        words = _some(parsed.words)
+        if (parsed.untyped or self.numeric) and (truths := _truths(parsed.words, words)) is not None:
+            return self._from_numbers(replace(_with_values(parsed, truths), logical=not _has_numbers(parsed)))
+        if self.numeric:
+            values, unit = self._declared_numbers(parsed, words[0])
+            return self._from_numbers(_with_values(parsed, values), unit)
+        stray = None
+        if all(map(text.INFINITY.fullmatch, words)) or (parsed.untyped and all(map(text.is_number, words[:100]))):
+            try:
+                return self._from_numbers(_with_values(parsed, text.read_numbers(parsed.words, self.decimal)))
+            except text.NotANumber as failure:
+                stray = failure.word
+        self._refuse_values_in_text(parsed, words, stray)
+        read = self._categories(parsed)
+        _refuse_lookalikes(words)
+        return read
+
+    def _declared_numbers(self, parsed: Parsed, first: str) -> tuple[Vector, str]:
+        try:
+            if text.is_date(first):
+                return text.read_days(parsed.words), ""
+            with suppress(text.NotANumber):
+                return text.read_numbers(parsed.words, self.decimal), ""
+            return text.read_quantities(parsed.words, self.decimal)
+        except text.NotANumber as failure:
+            if text.is_date(failure.word):
+                advice = "Write dates as in ISO 8601, such as 2024-01-31."
+            elif text.decimal_marks(failure.word):
+                advice = "Use one decimal mark throughout, and name it in data.decimal."
+            else:
+                advice = "Correct it, or list the words that mean missing in data.missing."
+            raise Unreadable(f"is in data.numeric, but has {_located(parsed, failure.word)}. {advice}") from None
+
+    def _refuse_values_in_text(self, parsed: Parsed, words: list[str], stray: str | None) -> None:
+        dates, numbers = list(filter(text.is_date, words)), list(filter(text.is_number, words))
+        either = "List it in data.numeric to read it as numbers, or in data.categorical to read it as categories."
+        if 2 * len(dates) > len(words):
+            problem = f"holds dates or times, such as {quote(dates[0])}"
+            first = "List it" if text.ISO_DATE.fullmatch(dates[0]) else "Write them as 2024-01-31 and list it"
+            advice = f"{first} in data.numeric for a trend in days, or in data.categorical for one effect per date."
+        elif stray is not None and text.decimal_marks(stray):
+            problem = f"has {_located(parsed, stray)}, whose decimal mark is not that of the other numbers"
+            advice = "Use one throughout, and name it in data.decimal."
+        elif text.are_quantities(words) or (len(numbers) == len(words) and stray in (None, *words)):
+            problem, advice = f"holds numbers written as text, such as {quote(stray or words[0])}", either
+        elif _has_numbers(parsed) or (numbers and _mostly_numbers(parsed, words, numbers)):
+            odd = next((word for word in words if not text.is_number(word)), stray or words[0])
+            problem = f"mixes numbers and text ({_located(parsed, odd)})"
+            advice = (
+                "If it holds numbers, correct that cell or list the words that mean missing in data.missing."
+                " If it holds categories, list it in data.categorical."
+            )
+        else:
+            return
+        raise Unreadable(f"{problem}. {advice if self.has_options else 'Send numbers, and null for a missing value.'}")
+
+    def _from_labels(self, parsed: Parsed) -> Read:
+        assert parsed.codes is not None
+        if parsed.ordered:
+            parsed = parsed.without(pa.array(np.bincount(parsed.codes + 1, minlength=len(parsed.words) + 1)[1:] == 0))
+        elif (parsed.untyped or self.numeric) and not (self.known and pc.all(_among(parsed.words, self.known)).as_py()):
+            if (truths := _truths(parsed.words, _some(parsed.words))) is not None:
+                return self._from_numbers(replace(_with_values(parsed, truths), logical=True))
+            if (values := self._plain_codes(parsed.words)) is not None:
+                return self._from_numbers(_with_values(parsed, values))
+        if self.reading != "groups":
+            return self._categories(parsed)
+        if _has_numbers(parsed):
+            parsed = self._numbers_as_words(parsed)
+        assert parsed.codes is not None
+        return Read(np.where(parsed.codes < 0, np.nan, parsed.codes), warnings=self._warnings)
+
+    def _plain_codes(self, words: Arrow) -> Vector | None:
+        """Labels as numbers, unless that would lose something, as in 007, or 1.1 beside 1.10."""
+        if not text.is_number(words[0].as_py()) or pc.match_substring_regex(words, r"^[-+]?0\d").true_count:
+            return None
+        try:
+            values = text.read_numbers(words, self.decimal)
+        except (text.NotANumber, Unreadable):
+            return None
+        spellings = pc.count_distinct(pc.replace_substring_regex(words, r"[.,]0+$", "")).as_py()
+        return values if all_exact(values) and np.unique(values).size == spellings else None
+
+    def _numbers_as_words(self, parsed: Parsed) -> Parsed:
+        """The numbers come first among the words, in order."""
+        numbers = self._numbers_of(parsed)
+        present = ~np.isnan(numbers)
+        ranks, distinct = dense_codes(numbers[present])
+        if self.reading != "groups":
+            self._check_count(distinct.size)
+        labels = [LOGICAL_LEVELS[int(value)] if parsed.logical else label(value) for value in distinct.tolist()]
+        codes = np.full(numbers.size, -1)
+        words = pa.array(labels, pa.large_string())
+        if parsed.codes is not None:
+            words = pa.concat_arrays([words, parsed.words.sort()])
+            codes = np.append(np.array(pc.index_in(parsed.words, words), np.int64), -1)[parsed.codes]
+        codes[present] = ranks
+        return Parsed(codes=codes, words=words, ordered=True).reworded(words)
+
+    def _check_count(self, count: int) -> None:
+        if count > (limit := BUDGET.get().max_design_columns):
+            raise Unreadable(
+                f"has {count} categories, like an identifier; the limit is {limit} design columns. {ABSORB_HINT}"
+            )
+
+    def _categories(self, parsed: Parsed) -> Read:
+        declared = parsed.ordered
+        if parsed.numbers is not None:
+            parsed = self._numbers_as_words(parsed)
+        assert parsed.codes is not None
+        self._check_count(len(parsed.words))
+        found = Categories(parsed.codes, parsed.words.to_pylist(), declared or self.levels is not None)
+        if self.levels is None:
+            return Read(found if parsed.ordered else found.recoded(sorted(found.levels)), warnings=self._warnings)
+        if unlisted := set(found.levels).difference(self.levels):
+            raise Unreadable(f"has {_located(parsed, min(unlisted))}, which data.levels does not list.")
+        return Read(found.recoded(self.levels), warnings=self._warnings)
+
+
+def _some(words: Arrow) -> list[str]:
+    return list(words[:_WORDS_JUDGED].to_pylist())
+
+
+def _among(words: Arrow, wanted: Sequence[str]) -> Arrow:
+    return pc.is_in(words, pa.array(wanted, words.type))
+
+
+def _is_value(word: str) -> bool:
+    return text.is_number(word) or word.upper() in LOGICAL_LEVELS or text.is_date(word)
+
+
+def _truths(words: Arrow, first: list[str]) -> Vector | None:
+    if len(first) < len(words) or any(word.upper() not in LOGICAL_LEVELS for word in first):
+        return None
+    return np.array([float(word.upper() == "TRUE") for word in first])
+
+
+def _has_numbers(parsed: Parsed) -> bool:
+    return parsed.numbers is not None and not np.isnan(parsed.numbers).all()
+
+
+def _with_values(parsed: Parsed, values: Vector) -> Parsed:
+    """With a number in place of each word."""
+    assert parsed.codes is not None
+    numbers = np.append(values, np.nan)[parsed.codes]
+    if parsed.numbers is not None:
+        numbers = np.where(parsed.codes < 0, parsed.numbers, numbers)
+    return Parsed(numbers, logical=parsed.logical)
+
+
+def _located(parsed: Parsed, word: str) -> str:
+    code = pc.index(parsed.words, pa.scalar(word, parsed.words.type)).as_py()
+    return quote(word) if code < 0 else f"{quote(word)} in row {np.argmax(parsed.codes == code)}"
+
+
+def _mostly_numbers(parsed: Parsed, words: list[str], numbers: list[str]) -> bool:
+    """Where numbers are written as text anyway, one stray word must not turn a column of counts into categories."""
+    assert parsed.codes is not None
+    if len(numbers) > max(8, 0.8 * len(words)):
+        return True
+    if not parsed.untyped or (len(words) <= _MOST_BANDS and all(map(_BAND.fullmatch, set(words) - set(numbers)))):
+        return False
+    rows = np.bincount(parsed.codes + 1, minlength=len(words) + 1)[1 : len(words) + 1]
+    return bool(2 * rows[list(map(text.is_number, words))].sum() > rows.sum())
+
+
+def _refuse_lookalikes(words: list[str]) -> None:
+    spellings: dict[str, str] = {}
+    for word in words:
+        key = " ".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(".,;")
+        # In short codes, such as the genotypes Aa and aa, case carries meaning.
+        if len(key) > 2 and spellings.setdefault(key, word) != word:
+            problem = f"has both {quote(spellings[key])} and {quote(word)}, which look like one category."
+            raise Unreadable(f"{problem} Spell them alike, or list the column in data.categorical.")
