@@ -106,6 +106,7 @@ def table_of_clean():
         ("", "t.csv", 422, "empty"),
         ("y,x\n", "t.csv", 422, "no complete row"),
         ("1,2\n3,4\n5,7\n", "t.csv", 422, "header"),
+        ("id,y\na,1\nb,2\nTotal,3\n,\n", "t.csv", 422, "labelled 'Total'"),
         (CLEAN + "7,8\n", "t.csv", 422, "line 7 has 2 cells"),
         (CLEAN.replace("2.25", "2,25"), "t.csv", 422, "line 3 has 4 cells"),
         (CLEAN.replace(",7,a", ',7,"a'), "t.csv", 422, "quote in row 2 is never closed"),

@@ -99,6 +99,7 @@ PART = b'--b\r\nContent-Disposition: form-data; name="%s"\r\n\r\n{}\r\n'
     ("content", "headers", "status", "cause"),
     [
         (b"y,x\n1,2\n", {"Content-Type": "text/csv"}, 415, "CSV"),
+        (b"y,x\n1,2\n", {}, 415, "CSV"),
         (b"a=1&b=2", {"Content-Type": "application/x-www-form-urlencoded"}, 415, "form"),
         (b"{", {"Content-Type": "application/x-www-form-urlencoded"}, 400, "not JSON"),
         (as_parquet(pa.table({"y": [1]})), {}, 415, "Parquet"),

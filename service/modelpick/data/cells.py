@@ -27,7 +27,7 @@ class Unreadable(Exception):
     """What is wrong with a column, as the rest of a sentence that starts with its name."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Parsed:
     numbers: Vector | None = None
     """NaN where a cell is not a number."""
@@ -133,15 +133,34 @@ def compact_column(pieces: Iterable[list[Any] | Vector]) -> Cells:
 
 
 def _parse_objects(cells: Sequence[Any], as_labels: bool) -> Parsed:
-    logical = all(isinstance(cell, bool | str | None) or cell != cell for cell in cells) and bool in map(type, cells)
     numbers = as_numbers(cells)
     if numbers is not None and (not as_labels or all_exact(numbers)):
-        return Parsed(numbers, logical=logical)
+        return Parsed(numbers, logical=_are_booleans(cells))
     kinds = set(map(type, cells)) - {type(None)}
     if kinds & {list, dict}:
         raise Unreadable("holds arrays or objects. A cell is a number, string, boolean or null.")
     if kinds == {str}:
         return _parse_words(pa.array(cells, pa.large_string()))
+    if not as_labels and str not in kinds:
+        numbers = as_numbers([math.nan if cell is None else cell for cell in cells])
+        if numbers is not None:
+            return Parsed(numbers, logical=bool in kinds and _are_booleans(cells))
+    return _parse_mixture(cells, as_labels)
+
+
+def _are_booleans(cells: Sequence[Any]) -> bool:
+    """Whether those that are numbers are, and some are."""
+    found = False
+    for cell in cells:
+        if type(cell) is bool:
+            found = True
+        elif not (cell is None or type(cell) is str or cell != cell):
+            return False
+    return found
+
+
+def _parse_mixture(cells: Sequence[Any], as_labels: bool) -> Parsed:
+    logical = _are_booleans(cells)
     worded = [
         isinstance(cell, str) or (as_labels and type(cell) is int and abs(cell) >= LARGEST_EXACT) for cell in cells
     ]
@@ -168,6 +187,8 @@ def _parse_words(values: Arrow) -> Parsed:
 
 def _spelt(values: Arrow) -> Arrow:
     """Values of any plain type as text, with times in UTC and no more digits than they need."""
+    if pa.types.is_large_string(values.type):
+        return values
     if pa.types.is_boolean(values.type):
         return pc.utf8_upper(values.cast(pa.large_string()))
     if pa.types.is_timestamp(values.type):

@@ -3,10 +3,10 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from modelpick.arrays import Vector
 from modelpick.budget import BUDGET, checkpoint
 from modelpick.data import text
 from modelpick.data.cells import Arrow, Cells, Parsed, Unreadable, Untyped, all_exact, parse, parse_plain_numbers
-from modelpick.data.columns import INVISIBLE, LOGICAL_LEVELS, Categories, Column, label
+from modelpick.data.columns import INVISIBLE, LOGICAL_LEVELS, Categories, Column, label, tidy
 from modelpick.data.groups import dense_codes
 from modelpick.errors import quote, quote_all
 from modelpick.results import Notice
@@ -30,14 +30,14 @@ _NEVER_CATEGORIES = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "N
 _OTHER_MISSING = (
     "None nil missing n.a. n.a n/d n.d. -nan . .. ... - -- \u2013 \u2014 ? #DIV/0! #NULL! #NUM! #REF! #VALUE!"
 )
-_MISSING_WORDS = pa.array([word.lower() for word in (*_NEVER_CATEGORIES, *_OTHER_MISSING.split())], pa.large_string())
+_MISSING_WORDS = {word.lower() for word in (*_NEVER_CATEGORIES, *_OTHER_MISSING.split())}
 _BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|or \w+|and \w+|(?:-|\u2013|to) ?\d+)")  # as in 0, 1, 2, 3+
 _MOST_BANDS = 12
+_FEW_WORDS = 30  # Python checks these sooner than Arrow starts
 _WORDS_JUDGED = 4000  # a column with more is refused, unless they are identifiers or all turn out to be numbers
 
 
-@dataclass(frozen=True)
-class Read:
+class Read(NamedTuple):
     column: Column
     complete: bool = False
     """Whether it is already known to have no missing value."""
@@ -78,11 +78,12 @@ class ColumnReader:
         return self._from_words(parsed)
 
     def _without_missing(self, parsed: Parsed) -> Parsed:
-        words = pc.utf8_trim(pc.utf8_normalize(parsed.words, "NFC"), INVISIBLE)
-        parsed = parsed.reworded(words)
         absent = ["", *(self.missing or ())]
+        if len(parsed.words) <= _FEW_WORDS and _are_clean(parsed.words.to_pylist(), absent):
+            return parsed
+        parsed = parsed.reworded(pc.utf8_trim(pc.utf8_normalize(parsed.words, "NFC"), INVISIBLE))
         if self.missing is None:
-            doubtful = pc.is_in(pc.ascii_lower(parsed.words), _MISSING_WORDS)
+            doubtful = _among(pc.ascii_lower(parsed.words), _MISSING_WORDS)
             found = parsed.words.filter(doubtful).to_pylist() if doubtful.true_count else []
             if suspects := [word for word in found if word not in self.known]:
                 absent += self._meaning_missing(suspects, parsed, _some(parsed.words.filter(pc.invert(doubtful))))
@@ -103,14 +104,16 @@ class ColumnReader:
     def _numbers_of(self, parsed: Parsed) -> Vector:
         """Without codes for missing, such as -999."""
         numbers = np.full(len(parsed), np.nan) if parsed.numbers is None else parsed.numbers
-        codes = [float(word) for word in self.missing or () if re.fullmatch(r"-?(\d+\.?\d*(e[-+]?\d+)?|[iI]nf)", word)]
-        return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers
+        if not self.missing:
+            return numbers
+        codes = [float(word) for word in self.missing if re.fullmatch(r"-?(\d+\.?\d*(e[-+]?\d+)?|[iI]nf)", word)]
+        return np.where(np.isin(numbers, codes), np.nan, numbers)
 
     def _from_numbers(self, parsed: Parsed, unit: str = "") -> Read:
         if self.reading == "categories":
             return self._categories(parsed)
         numbers = self._numbers_of(parsed)
-        if math.isfinite(np.add.reduce(numbers)):
+        if math.isfinite(np.vdot(numbers, numbers)):
             return Read(numbers, True, parsed.logical, unit, self._warnings)
         if self.reading == "open_ended":
             numbers = np.where(np.isfinite(numbers), numbers, np.inf)
@@ -154,6 +157,8 @@ class ColumnReader:
             raise Unreadable(f"is in data.numeric, but has {_located(parsed, failure.word)}. {advice}") from None
 
     def _refuse_values_in_text(self, parsed: Parsed, words: list[str], stray: str | None) -> None:
+        if not _has_numbers(parsed) and not re.search(r"\d", "".join(words)):
+            return
         dates, numbers = list(filter(text.is_date, words)), list(filter(text.is_number, words))
         either = "List it in data.numeric to read it as numbers, or in data.categorical to read it as categories."
         if 2 * len(dates) > len(words):
@@ -243,8 +248,13 @@ def _some(words: Arrow) -> list[str]:
     return list(words[:_WORDS_JUDGED].to_pylist())
 
 
-def _among(words: Arrow, wanted: Sequence[str]) -> Arrow:
-    return pc.is_in(words, pa.array(wanted, words.type))
+def _among(words: Arrow, wanted: Iterable[str]) -> Arrow:
+    return pc.is_in(words, pa.array(list(wanted), words.type))
+
+
+def _are_clean(words: list[str | None], absent: list[str]) -> bool:
+    clean = {word for word in words if word and word == tidy(word) and word.lower() not in _MISSING_WORDS}
+    return len(clean.difference(absent)) == len(words)
 
 
 def _is_value(word: str) -> bool:

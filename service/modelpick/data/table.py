@@ -152,10 +152,12 @@ class Table:
         matches = [known for known in self.names if tidy(known) == wanted]
         if len(matches) == 1:
             return matches[0]
-        close = get_close_matches(name[:60], [known[:60] for known in self.names[:2000]], 1)
+        folded = {known[:60].casefold(): known for known in self.names[:2000]}
+        close = [folded[match] for match in get_close_matches(name[:60].casefold(), folded, 1)]
         listing = "The header has" if self.form == "csv" else "The columns are"
         hint = f"Did you mean {quote(close[0])}?" if close else f"{listing} {quote_all(self.names) or 'none'}."
-        raise Refusal(f"There is no column {quote(name)}. {hint}", *path)
+        case = " Case matters." if name[:60].casefold() in folded else ""
+        raise Refusal(f"There is no column {quote(name)}. {hint}{case}", *path)
 
     def path(self, name: str) -> Path:
         if self.form == "columns":

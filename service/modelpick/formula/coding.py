@@ -82,9 +82,11 @@ def _baselines(formula: Formula, factors: set[Node], purpose: Purpose) -> list[l
     As in R, a factor loses its baseline when the rest of the term is already in the model. A sub-model may lack that
     margin, though. Then the baseline stays as a spare: it comes last, so it is aliased wherever it is not needed.
     """
+    if not factors:
+        return [["kept"] * len(term) for term in formula.terms]
     earlier: dict[frozenset[Node], None] = {}
     spans_constant = formula.intercept
-    baselines = []
+    baselines: list[list[_Baseline]] = []
     for term in formula.terms:
         fates: list[_Baseline] = []
         for variable in term:
@@ -99,8 +101,7 @@ def _baselines(formula: Formula, factors: set[Node], purpose: Purpose) -> list[l
                 fates.append("kept" if not spans_constant else "dropped" if assured else "spare")
                 spans_constant = True
         baselines.append(fates)
-        if factors:
-            earlier[frozenset(term)] = None
+        earlier[frozenset(term)] = None
     return baselines
 
 
@@ -141,20 +142,23 @@ def learn_coding(formula: Formula, sample: Sample, purpose: Purpose) -> tuple[Co
             raise Refusal(detail, "formula")
 
     labels, names = _labels(formula.terms), [INTERCEPT] if formula.intercept else []
+    most_columns = BUDGET.get().max_design_columns
     widths: list[int] = []
     choices: list[list[tuple[int, ...]]] = []
     spare: set[int] = set()
     for term, fates in zip(formula.terms, _baselines(formula, set(factors), purpose), strict=True):
         parts = [_part_names(variable, values[variable], fate) for variable, fate in zip(term, fates, strict=True)]
         widths.append(math.prod(map(len, parts)))
-        if len(names) + widths[-1] > BUDGET.get().max_design_columns:
+        if len(names) + widths[-1] > most_columns:
             check_design_size(len(names) + widths[-1], 0, widest_term(labels, widths))
         # The first variable varies fastest, as in R.
         combinations = [backwards[::-1] for backwards in product(*parts[::-1])]
-        is_spare = {choice: ("spare", 0) in zip(fates, choice, strict=True) for choice in combinations}
-        choices.append(sorted(combinations, key=is_spare.__getitem__))
-        names += [":".join(map(dict.__getitem__, parts, choice)) for choice in choices[-1]]
-        spare.update(range(len(names) - sum(is_spare.values()), len(names)))
+        if "spare" in fates:
+            is_spare = {choice: ("spare", 0) in zip(fates, choice, strict=True) for choice in combinations}
+            combinations.sort(key=is_spare.__getitem__)
+            spare.update(range(len(names) + widths[-1] - sum(is_spare.values()), len(names) + widths[-1]))
+        choices.append(combinations)
+        names += [":".join(map(dict.__getitem__, parts, choice)) for choice in combinations]
     starts = np.array(list(accumulate(widths, initial=int(formula.intercept))))
     learned = calculator.learned | factors
     return Coding(formula, names, labels, starts, frozenset(spare), constant_column, choices, learned), values

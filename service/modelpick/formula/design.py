@@ -1,6 +1,7 @@
 """A coding at the rows of a sample: the design matrix, whole or one term at a time."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
@@ -34,17 +35,18 @@ class Design:
         """The dense matrix, one row per design column."""
         columns = self._allocate(len(self.names))
         columns[: self.starts[0]] = 1.0
-        for term in range(len(self.labels)):
-            self._fill(term, columns[self.starts[term] : self.starts[term + 1]])
+        for term, (start, end) in enumerate(pairwise(self.starts.tolist())):
+            if (plain := self._plain(term)) is None:
+                self._fill(term, columns[start:end])
+            else:
+                checkpoint()
+                columns[start:end] = plain
         return columns
 
     def term_columns(self, term: int) -> Matrix:
         """One term's rows of `columns`. For a plain column this is the table's own memory, so never write to it."""
-        first, *others = self.formula.terms[term]
-        values = self._values[first]
-        if not others and not is_curve(first) and not isinstance(values, Categories):
-            return values
-        return self._fill(term, self._allocate(len(self.coding.choices[term])))
+        plain = self._plain(term)
+        return self._fill(term, self._allocate(len(self.coding.choices[term]))) if plain is None else plain
 
     def term_codes(self, term: int) -> Indices | None:
         """For a term made of factors only: the one of its columns that is 1 in each row, or -1 if none is."""
@@ -57,8 +59,13 @@ class Design:
         column_of[tuple(choices.T)] = np.arange(len(choices))
         return np.asarray(column_of[tuple(factor.codes for factor in factors)])
 
+    def _plain(self, term: int) -> Matrix | None:
+        first, *others = self.formula.terms[term]
+        values = self._values[first]
+        return None if others or is_curve(first) or isinstance(values, Categories) else values
+
     def _allocate(self, count: int) -> Matrix:
-        check_design_size(count, self.sample.rows, widest_term(self.labels, np.diff(self.starts).tolist()))
+        check_design_size(count, self.sample.rows, widest_term(self.labels, list(map(len, self.coding.choices))))
         reserve_cells(count * self.sample.rows, "the design")
         return np.empty((count, self.sample.rows))
 

@@ -56,6 +56,8 @@ class Node(NamedTuple):
 
     def __str__(self) -> str:
         """The node as R would label it."""
+        if self.kind == "name":
+            return self.text
         parts = [str(part) for part in self.parts]
         match self.kind:
             case "group" | "call":

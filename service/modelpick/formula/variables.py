@@ -33,12 +33,15 @@ def evaluate_numbers(node: Node, sample: Sample) -> Vector:
 
 def evaluate(node: Node, calculator: Calculator) -> Values:
     sample = calculator.sample
-    if node.calls(*_FACTORS, "relevel"):
+    if node.kind == "name":
+        values = sample.column(node.text)
+    elif node.calls(*_FACTORS, "relevel"):
         column = sample.categories(_factor_column(node))
         return _relevelled(node, column) if node.calls("relevel") and not sample.is_new else column
-    if is_curve(node):
+    elif is_curve(node):
         return _polynomial(node, calculator) if node.calls("poly") else _spline(node, calculator)
-    values = sample.column(node.text) if node.kind == "name" else calculator.numbers(node)
+    else:
+        values = calculator.numbers(node)
     if isinstance(values, Categories):
         return values
     if calculator.learned.get(node) is LOGICAL_LEVELS if sample.is_new else is_logical(node, sample):
@@ -70,7 +73,7 @@ def _relevelled(node: Node, column: Categories) -> Categories:
 
 
 def is_curve(node: Node) -> bool:
-    return node.calls("poly", "ns")
+    return node.kind == "call" and node.text in ("poly", "ns")
 
 
 def _curve_arguments(node: Node) -> dict[str, Node]:

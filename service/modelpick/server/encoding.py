@@ -44,7 +44,8 @@ def _count(value: Any) -> int:
 
 def _written(value: Any, adapter: TypeAdapter[Any]) -> bytes:
     text = adapter.dump_json(value, warnings="error")
-    if b"NaN" in text or b"Infinity" in text:  # which may only be a name, so look closer
+    # A single letter is found far sooner than a word. Either may only be part of a name, so look closer.
+    if (b"N" in text and b"NaN" in text) or (b"I" in text and b"Infinity" in text):
         try:
             from_json(text, allow_inf_nan=False)
         except ValueError:

@@ -1,5 +1,6 @@
 """Which reader an uploaded file gets, and the names of the formats that have none."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import PurePosixPath
@@ -24,7 +25,7 @@ _READERS: dict[str, Callable[[Bytes, SizeCheck], Sheet]] = {
 _NAMES = {
     "CSV": ".csv .txt /csv /x-csv",
     "TSV": ".tsv .tab /tab-separated-values",
-    "Parquet": ".parquet .pq .parq .parquet /parquet /x-parquet",
+    "Parquet": ".parquet .pq .parq /parquet /x-parquet",
     "Arrow": ".arrow .arrows .feather .ipc .arrow.file .arrow.stream",
     "Excel (xlsx or xls)": ".xlsx .xlsm .xls .spreadsheetml.sheet",
     "OpenDocument (ods)": ".ods .opendocument.spreadsheet",
@@ -53,6 +54,7 @@ _SIGNATURES = {
     b"%PDF": "PDF",
     b"<?xml": "XML",
 }
+_LOOKS = {rb"[\w.%-]+=": "a URL-encoded form", rb"(?![\s/])[^\[{\0\n]*[,;\t][^{\0\n]*\n": "CSV or TSV"}
 
 
 def _named(text: str) -> str | None:
@@ -67,11 +69,11 @@ def _signed(content: Bytes) -> str | None:
 def refuse_other_format(content: Bytes, media_type: str) -> None:
     """For a body that is not JSON, whatever its type said: clients send JSON under all sorts of types."""
     name = _signed(content) or _named(media_type)
-    if media_type == "application/x-www-form-urlencoded" and not bytes(content[:64]).lstrip().startswith((b"{", b"[")):
-        name = name or f"a form ({media_type}) or other text"
+    if name in (None, "JSON"):
+        name = next((name for look, name in _LOOKS.items() if re.match(look, bytes(content[:4096]))), None)
     if name == "gzip":
         raise HTTPException(415, "The body is gzip. Say so with the header Content-Encoding: gzip.")
-    if name not in (None, "JSON"):
+    if name:
         advice = "upload a CSV, Parquet or Arrow file as multipart/form-data: curl -F data=@FILE -F 'request={...}'"
         raise HTTPException(415, f"The body is {name}, sent as {quote(media_type)}. Send JSON, or {advice}")
 

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,9 +23,13 @@ from modelpick.errors import Refusal, quote, quote_all
 _DELIMITERS = "\t;,|"  # in order of preference, since a comma is the likeliest to be part of a cell
 _HEAD_BYTES = 1 << 20  # the header and the first rows lie within these
 _HEAD_LINES = 100
+_TAIL_BYTES = 2000
 _HEAD_CELLS = 2000  # those that settle the decimal mark
 _BLOCK_BYTES = 1 << 21
 _BYTES_PER_COLUMN = 1024  # what Arrow allocates for each column of each block
+_LAST_ROW_IS_TOTAL = re.compile(
+    rb'[\r\n][\t;,|" ]*((?:grand )?totals?|sum|average):?[" ]*[\t;,|][^\r\n]*[\s;,|]*\Z', re.I
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,15 @@ def _check_text(content: Bytes) -> None:
             raise Refusal(f"The file is not text in UTF-8: see line {line}. Save it as CSV UTF-8.") from None
     if not content[:_HEAD_BYTES].all():
         raise Refusal("The file is not text in UTF-8: it holds zero bytes, as UTF-16 does. Save it as CSV UTF-8.")
+
+
+def _refuse_totals(content: Bytes) -> None:
+    """A spreadsheet's last row would pass for an observation. A word that labels other rows too is a category."""
+    found = _LAST_ROW_IS_TOTAL.search(bytes(content[-_TAIL_BYTES:]))
+    if found and bytes(content[-_HEAD_BYTES:]).count(found[1]) == 1:
+        raise Refusal(
+            f"The file's last row is labelled {quote(found[1].decode())}, so it is no observation. Remove it."
+        )
 
 
 def _records(lines: list[str], delimiter: str) -> list[_Record]:
@@ -186,5 +200,6 @@ def sheet_of_delimited(content: Bytes, check: SizeCheck) -> Sheet:
     header, rows = records[start], [record.cells for record in records[start + 1 :] if len(record.cells) == width]
     quoted = delimiter == "\t" or all(line.startswith('"') for line in lines[header.end :] if line.strip())
     names = _names(header.cells, rows, width, quoted)
-    below = _Rows(content[sum(map(len, raw_lines[: header.end])) :], names, delimiter, header.end, check)
-    return Sheet("csv", names, below.read, _decimal_mark(rows))
+    below = content[sum(map(len, raw_lines[: header.end])) :]
+    _refuse_totals(below)
+    return Sheet("csv", names, _Rows(below, names, delimiter, header.end, check).read, _decimal_mark(rows))
