@@ -1,5 +1,6 @@
 """The time, cores and memory that the current computation may use."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
@@ -76,7 +77,7 @@ def check_points(count: int, *path: str) -> None:
         raise Refusal(f"The request asks for {count} points; the limit is {limit}.", *path)
 
 
-def map_shared(function: Callable[[Item], Outcome], items: Sequence[Item], rows: int) -> list[Outcome]:
+def map_shared(function: Callable[[Item], Outcome], items: Sequence[Item], rows: float = math.inf) -> list[Outcome]:
     """`map` over spare cores. The first item to fail is the one reported, however the threads ran."""
     if rows <= 20_000:  # on small tables, threads only fight over the interpreter
         return list(map(function, items))

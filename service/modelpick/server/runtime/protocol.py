@@ -9,6 +9,14 @@ class WithoutUpgrades(HttpToolsProtocol):
         if not self.parser.should_upgrade():
             super().on_headers_complete()
 
+    def on_body(self, body: bytes) -> None:
+        """uvicorn copies each chunk twice, and stops reading after each. One that is taken at once needs neither."""
+        if self.cycle.body or self.cycle.response_complete:
+            super().on_body(body)
+        else:
+            self.cycle.body = body  # type: ignore[assignment]
+            self.cycle.message_event.set()
+
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_message_complete()
