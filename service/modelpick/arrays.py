@@ -68,11 +68,17 @@ def _enable_caching(compiled: Any) -> None:
         compiled.enable_caching()
 
 
+def _numba_type(hint: Any) -> Any:
+    if hasattr(hint, "_fields"):  # a NamedTuple
+        return numba.types.BaseTuple.from_types([_numba_type(part) for part in hint.__annotations__.values()], hint)
+    return _SCALARS.get(hint) or get_args(hint)[1]
+
+
 def compile_kernels() -> None:
     """Compile or load every kernel now, so that no request ever waits for the compiler."""
     for compiled in _KERNELS:
         annotations = compiled.py_func.__annotations__
-        types = [_SCALARS.get(hint) or get_args(hint)[1] for name, hint in annotations.items() if name != "return"]
+        types = [_numba_type(hint) for name, hint in annotations.items() if name != "return"]
         if tuple(types) not in compiled.signatures:
             _enable_caching(compiled)
             compiled.compile(tuple(types))

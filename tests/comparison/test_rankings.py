@@ -18,7 +18,7 @@ def test_linear_models_get_every_criterion_against_their_union(api):
         expected = criteria(
             design(BLOCKS, model["name"].split("+"), 13), BLOCKS["y"], design(BLOCKS, ["x1", "x2", "x4"], 13)
         )
-        assert model["criteria"] == pytest.approx({name: expected[name] for name in model["criteria"]})
+        assert model["criteria"] == pytest.approx({name: expected.get(name) for name in model["criteria"]})
     assert answer["confidence_set"] == ["x1+x2", "x1+x4"]
 
 

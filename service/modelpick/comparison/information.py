@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from modelpick.arrays import Matrix
 from modelpick.comparison.evidence import Rows
 from modelpick.comparison.simulation import representative_rows
-from modelpick.families.family import DISPERSION, EXTRA, FIRST, MEAN, SECOND, ZERO
+from modelpick.families.distribution import redraw
 from modelpick.fitting.fit import Fit, whitener
 from modelpick.fitting.likelihood import Likelihood
+from modelpick.numerics.jets import first, second
 from modelpick.numerics.tails import log_chi_square_tail
 from modelpick.results import Test
 
@@ -30,10 +32,10 @@ def _indicators(likelihood: Likelihood, outputs: Matrix, fitted: Matrix) -> Matr
 
     They are the entry for each two predictors, and the mean's entry times the leverage and times the fitted value.
     """
-    family = likelihood.family
-    parts = [MEAN] + [DISPERSION] * bool(family.dispersion) + [ZERO] * bool(family.zero_part)
-    entries = [outputs[SECOND[a, b]] + outputs[FIRST + a] * outputs[FIRST + b] for a in parts for b in parts if a <= b]
-    leverages = np.einsum("ij,ij->j", likelihood.mean_basis, likelihood.mean_basis)
+    pairs = combinations_with_replacement(range(len(likelihood.blocks)), 2)
+    entries = [outputs[second(a, b)] + outputs[first(a)] * outputs[first(b)] for a, b in pairs]
+    vectors = likelihood.blocks[0].regressors.rows(slice(None))
+    leverages = np.einsum("ij,ij->j", vectors, vectors)
     return np.array([*entries, entries[0] * leverages, entries[0] * fitted])
 
 
@@ -45,17 +47,17 @@ def information_matrix_test(fit: Fit, rows: Rows, seed: int) -> InformationMatri
     if fit.peak.drift is not None or (rows.clusters or math.inf) < 2 * fit.n_parameters:
         return None
     likelihood, theta = fit.peak.likelihood, fit.peak.point.theta
-    fitted = fit.predictors[MEAN] - fit.model.offset
+    fitted = fit.predictors[0] - fit.model.offset
     fitted = fitted - rows.weights @ fitted / rows.n
     indicators = _indicators(likelihood, fit.outputs, fitted)
     totals, count = indicators @ rows.weights, len(indicators)
-    if rows.clusters or (likelihood.family.extra == "event" and not likelihood.observed[EXTRA].all()):
+    if rows.clusters or (likelihood.observations.bounds is not None and likelihood.observations.limits is None):
         products = rows.products(np.vstack([indicators, fit.scores()]))
     else:
         chosen = representative_rows(fit, _SIMULATED_ROWS)
         model = likelihood.at_rows(chosen, np.ones(chosen.size))
-        y = model.family.draw(np.random.default_rng(seed), fit.predictors[:, chosen], model.observed[EXTRA])
-        model = model.with_response(y)
+        random, predictors = np.random.default_rng(seed), fit.predictors.take(chosen, axis=1)
+        model = model.with_observations(redraw(model.family, random, predictors, model.observations))
         outputs = model.outputs(theta)
         both = np.vstack([_indicators(model, outputs, fitted[chosen]), model.scores(outputs)])
         products = both @ both.T * (rows.n / chosen.size)

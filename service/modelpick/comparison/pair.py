@@ -1,27 +1,32 @@
 """Vuong's test from a table and two formulas."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from modelpick.budget import map_shared
-from modelpick.comparison.evidence import Contender, Evidence, Rows
+from modelpick.comparison.evidence import Contender, Evidence
 from modelpick.comparison.information import InformationMatrixTest, information_matrix_test
 from modelpick.comparison.nested import LikelihoodRatioTest, Nesting, likelihood_ratio_test
-from modelpick.comparison.relation import Kinship, check_comparable, relate, shared_span, sub_families
+from modelpick.comparison.relation import (
+    Kinship,
+    check_comparable,
+    common_likelihood,
+    has_idle_slopes,
+    relate,
+    sub_families,
+)
 from modelpick.comparison.simulation import bootstrap_log_p
 from modelpick.comparison.verdict import Comparison
 from modelpick.comparison.vuong import VuongOptions, compare
-from modelpick.data.sample import Sample
 from modelpick.data.source import Source
 from modelpick.errors import about
-from modelpick.families.family import VALUE, Family
+from modelpick.families.family import Family
 from modelpick.fitting.fit import Fit, fit_model, whitener
 from modelpick.fitting.peaks import highest_peak
 from modelpick.fitting.specification import Model, ModelSpec, plan_models, realise_all
 from modelpick.fitting.summary import r_squared
+from modelpick.numerics.jets import VALUE
 
 
 @dataclass(frozen=True)
@@ -62,10 +67,6 @@ class FittedComparison(Comparison):
     """For an overlapping pair with a common family and offset."""
 
 
-def rows_of(sample: Sample, clusters: Sequence[str]) -> Rows:
-    return Rows(sample.weights, [sample.numbers(sample.table.resolve(name), "", "groups") for name in clusters])
-
-
 def _fit(model: Model) -> tuple[Fit, Contender]:
     with about(model.spec.subject, *model.spec.path):
         fit = fit_model(model)
@@ -79,8 +80,8 @@ def _adds_inflation(large: Fit, small: Family) -> bool:
 
 
 def _needs_bootstrap(large: Fit, small: Family, boundary_parameters: int) -> bool:
-    """Without inflation, the zero part's slopes mean nothing, and then no chi-square applies."""
-    return boundary_parameters > 1 or (_adds_inflation(large, small) and large.zero_basis.kept.size > 1)
+    """With two boundaries, or slopes that mean nothing on one, no chi-square applies."""
+    return boundary_parameters > 1 or (boundary_parameters > 0 and has_idle_slopes(large, small))
 
 
 def _nesting(a: Fit, b: Fit, kinship: Kinship, seed: int) -> Nesting:
@@ -101,13 +102,8 @@ def _residual_df(fit: Fit) -> float | None:
 
 def _common_submodel(fits: Sequence[Fit], evidence: Evidence, kinship: Kinship, alpha: float) -> CommonSubmodel | None:
     (a, b), family, weights = fits, kinship.common_family, evidence.rows.weights
-    if family is None or not np.array_equal(a.likelihood.offsets, b.likelihood.offsets):
+    if family is None or (likelihood := common_likelihood(a, b, family)) is None:
         return None
-    likelihood = replace(
-        a.likelihood,
-        mean_basis=shared_span(a.basis.vectors, b.basis.vectors, weights),
-        zero_basis=shared_span(a.zero_basis.vectors, b.zero_basis.vectors, weights),
-    ).under(family)
     peak = highest_peak(likelihood)
     if not peak.converged:
         return None
@@ -118,7 +114,10 @@ def _common_submodel(fits: Sequence[Fit], evidence: Evidence, kinship: Kinship, 
     )
     tests = []
     for fit, contender in zip(fits, (evidence.a, evidence.b), strict=True):
-        boundary, extra = sub_families(fit.model.family)[family], fit.n_parameters - likelihood.size
+        boundary, extra = (
+            sub_families(fit.model.family.same_as or fit.model.family)[family],
+            fit.n_parameters - likelihood.size,
+        )
         nesting = Nesting(boundary, residual_df=_residual_df(fit))
         testable = extra > 0 and not _needs_bootstrap(fit, family, boundary)
         tests.append(
@@ -134,7 +133,7 @@ def fit_pair(source: Source, a: ModelSpec, b: ModelSpec) -> tuple[list[Fit], Evi
     models = realise_all(plans, sample)
     with about("", *b.path):
         check_comparable(*models)
-    rows = rows_of(sample, source.clusters)
+    rows = source.rows(sample)
     (fit_a, first), (fit_b, second) = map_shared(_fit, models, sample.rows)
     return [fit_a, fit_b], Evidence(first, second, rows)
 

@@ -11,7 +11,6 @@ from modelpick.arrays import Matrix, Vector
 from modelpick.budget import BUDGET, map_shared
 from modelpick.comparison.confidence_set import confidence_p_values
 from modelpick.comparison.evidence import Rows
-from modelpick.comparison.pair import rows_of
 from modelpick.comparison.relation import check_comparable
 from modelpick.comparison.supplied import SuppliedRows, refuse_constant_shift
 from modelpick.criteria.definitions import CRITERIA, Context, Fits
@@ -172,7 +171,9 @@ class _Union:
             return linear_context(first, self.intercept)
         columns = [np.ones(weights.size)] * self.intercept + [self.columns[key] for key in sorted(self.columns)]
         design, y = np.array(columns).reshape(-1, weights.size), first.linear_response - first.offset
-        return LeastSquares(design, np.array([int(self.intercept)]), y, weights, first.linear_log_jacobian).context
+        return LeastSquares(
+            design, np.array([int(self.intercept)]), y, first.sample.weighting, first.linear_log_jacobian
+        ).context
 
 
 def rank_fitted(source: Source, specs: Sequence[ModelSpec], options: RankingOptions) -> Rankings:
@@ -181,7 +182,7 @@ def rank_fitted(source: Source, specs: Sequence[ModelSpec], options: RankingOpti
     plans, sample = plan_models(source, specs)
     if len(plans) * sample.rows > (limit := BUDGET.get().max_design_cells):
         raise Refusal(f"{len(plans)} models of {sample.rows} rows pass the limit of {limit} cells.", "models")
-    rows, union = rows_of(sample, source.clusters), _Union(realise_all(plans[:1], sample)[0])
+    rows, union = source.rows(sample), _Union(realise_all(plans[:1], sample)[0])
     for plan in plans[1:]:  # cheap checks first; each design is then built again, so that only a few are held at once
         model = realise_all([plan], sample)[0]
         with about("", *plan.spec.path):

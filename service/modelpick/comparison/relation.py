@@ -1,144 +1,137 @@
 """How two models relate, from their families and the spaces that their designs span, never from names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from modelpick.arrays import Matrix, Vector
+from modelpick.arrays import Mask, Vector
+from modelpick.comparison.flats import Flat, shared_span
 from modelpick.comparison.verdict import Relation
 from modelpick.errors import Refusal, quote
-from modelpick.families.family import Family
+from modelpick.families.family import Family, Part
+from modelpick.families.supports import COUNTS, LEVELS, ORDERED_LEVELS
+from modelpick.fitting.basis import Dense
 from modelpick.fitting.fit import Fit
+from modelpick.fitting.likelihood import Block, Likelihood
 from modelpick.fitting.peaks import reaches_constant
+from modelpick.fitting.plan import CENSORING_FIELDS
 from modelpick.fitting.specification import Model
 
-_OUTSIDE_SPAN = 1e-7  # the share of a unit vector that may lie outside a span by rounding
-_PROBE_ROWS = 2000
+
+def _on_callers_scale(model: Model, values: Vector) -> Vector:
+    return np.exp(values) if model.logged else values
+
+
+def _masses(model: Model) -> Mask:
+    """The rows whose likelihood is a probability."""
+    seen = model.observations
+    return np.asarray(~seen.exact | model.family.discrete | (model.family.support.zero_mass & (seen.y == 0)))
+
+
+def _events(model: Model) -> Vector:
+    """The two ends of each row's interval. Whatever is not above 0 counts as 0, as it does for a positive family."""
+    if (bounds := model.observations.bounds) is None:
+        return np.array([model.response] * 2).clip(0)
+    return _on_callers_scale(model, bounds).clip(0)
+
+
+def _same(a: Vector, b: Vector) -> bool:
+    return bool(np.allclose(a, b, rtol=1e-13, atol=0))  # one side may have been through a logarithm
+
+
+def _entry(model: Model) -> Vector:
+    entry = model.observations.entry
+    return np.full(model.sample.rows, -np.inf) if entry is None else _on_callers_scale(model, entry)
 
 
 def check_comparable(first: Model, second: Model) -> None:
     """Likelihoods can be compared only as probabilities of the same events."""
-    names = f"{quote(first.spec.name)} and {quote(second.spec.name)}"
-    if not np.array_equal(first.response, second.response):
+    names, a, b = f"{quote(first.spec.name)} and {quote(second.spec.name)}", first.observations, second.observations
+    censored = a.bounds is not None or b.bounds is not None
+    if not np.array_equal(first.response, second.response) and not (
+        censored and first.plan.response == second.plan.response
+    ):
         raise Refusal(f"{names} have different responses. Both must explain the same column.", "formula")
-    if first.family.discrete != second.family.discrete:
-        families = f"{first.spec.family} and {second.spec.family}"
-        raise Refusal(
-            f"Of {families}, one gives a probability mass and one a density: they cannot be compared.", "family"
+    if first.family.discrete != second.family.discrete or not censored:
+        if first.family.support is not second.family.support and not np.array_equal(_masses(first), _masses(second)):
+            detail = f"Of {first.spec.family} and {second.spec.family}, one gives a probability mass and one a density"
+            raise Refusal(f"{detail} in the same row: they cannot be compared.", "family")
+        if not censored and first.family.extra == second.family.extra == "trials" and (a.extra != b.extra).any():
+            raise Refusal(f"{names} have different trials. Give both the same column.", "trials")
+    if censored and not (
+        np.array_equal(_masses(first), _masses(second))
+        and _same(first.response, second.response)
+        and _same(_events(first), _events(second))
+    ):
+        field = next(field for field in CENSORING_FIELDS if field in first.plan.roles | second.plan.roles)
+        detail = (
+            f"{names} have different censoring, so a row is a mass in one and a density or another mass in the other."
         )
-    if not first.family.discrete and not np.array_equal(first.extra, second.extra):
-        raise Refusal(f"{names} have different censoring. Give both the same event column.", "event")
-    if first.family.extra == second.family.extra == "trials" and not np.array_equal(first.extra, second.extra):
-        raise Refusal(f"{names} have different trials. Give both the same column.", "trials")
+        raise Refusal(f"{detail} Give both the same {field}.", field)
+    if (a.entry is not None or b.entry is not None) and not _same(_entry(first).clip(0), _entry(second).clip(0)):
+        detail = f"{names} are truncated at different points, which favours the one that is truncated higher."
+        raise Refusal(f"{detail} Give both the same truncated_below.", "truncated_below")
 
 
-def _inside(vectors: Matrix, basis: Matrix, weights: Vector, sizes: Vector | float = 1.0) -> bool:
-    """Whether vectors of the given root mean square lie in an orthonormal basis's span."""
-    loadings = (vectors if weights.max() == 1 else vectors * weights) @ basis.T / weights.sum()
-    for rows in (slice(_PROBE_ROWS), slice(None)):  # the first rows mostly settle it
-        residuals = vectors[:, rows] - loadings @ basis[:, rows]
-        if (np.einsum("ij,ij->i", residuals, residuals) > (_OUTSIDE_SPAN * sizes) ** 2 * weights.sum()).any():
-            return False
-    return True
-
-
-@dataclass(frozen=True)
-class Flat:
-    """The values that a linear predictor can take: an offset plus a span."""
-
-    basis: Matrix
-    offset: Vector
-
-    def holds(self, other: "Flat", weights: Vector) -> bool:
-        if len(other.basis) > len(self.basis):
-            return False
-        # A generic combination lies in a span only if every vector does.
-        mixed = np.random.default_rng(0).uniform(1, 2, len(other.basis)) @ other.basis
-        return _inside(mixed[None], self.basis, weights, 1.0 + len(other.basis) ** 0.5) and self._reaches(
-            other, weights
-        )
-
-    def _reaches(self, other: "Flat", weights: Vector) -> bool:
-        shift = other.offset - self.offset
-        return not shift.any() or _inside(shift[None], self.basis, weights, float(abs(shift).max()))
-
-    def meets(self, other: "Flat", weights: Vector) -> bool:
-        if np.array_equal(self.offset, other.offset):
-            return True
-        return Flat(span_of_both(self.basis, other.basis, weights), self.offset)._reaches(other, weights)
-
-    def fits_any_function_of(self, flats: list["Flat"], weights: Vector) -> bool:
-        """Whether it is saturated in the cells that those predictors distinguish, so that no link constrains it."""
-        random = np.random.default_rng(0)
-        labels = sum((random.normal(size=len(flat.basis)) @ flat.basis + flat.offset for flat in flats), 0 * weights)
-        for rows in (slice(_PROBE_ROWS), slice(None)):
-            ordered = np.sort(labels[rows])
-            edges = ordered[1:][np.diff(ordered) > 1e-9]
-            if edges.size >= len(self.basis):
-                return False
-        arbitrary = random.normal(size=edges.size + 1)[np.searchsorted(edges, labels + 1e-10)]
-        return _inside(arbitrary[None], self.basis, weights) and self._reaches(Flat(self.basis, 0 * weights), weights)
-
-
-def _outside_parts(basis: Matrix, other: Matrix, weights: Vector) -> tuple[Matrix, Vector, Matrix]:
-    """Rotations of `other`, the squared sines of their angles with `basis`, and what lies outside it."""
-    outside = other - ((other * weights) @ basis.T / weights.sum()) @ basis
-    sines, rotations = np.linalg.eigh((outside * weights) @ outside.T / weights.sum())
-    return rotations.T, sines, outside
-
-
-def span_of_both(basis: Matrix, other: Matrix, weights: Vector) -> Matrix:
-    rotations, sines, outside = _outside_parts(basis, other, weights)
-    new = sines > _OUTSIDE_SPAN**2
-    return np.vstack([basis, rotations[new] @ outside / np.sqrt(sines[new, None])])
-
-
-def shared_span(basis: Matrix, other: Matrix, weights: Vector) -> Matrix:
-    rotations, sines, _ = _outside_parts(basis, other, weights)
-    shared: Matrix = rotations[sines <= _OUTSIDE_SPAN**2] @ other
-    return shared
-
-
-def sub_families(family: Family) -> dict[Family, int]:
+def sub_families(family: Family, constant_dispersion: bool = True) -> dict[Family, int]:
     """The family and those within it, each with the number of parameters that it puts on a boundary."""
-    steps = [
-        (family.at_unit_dispersion, 0),
-        (family.at_zero_dispersion, 1),
-        (family.count_part if family.zero_part == "inflation" else None, 1),
-    ]
     found = {family: 0}
-    for smaller, on_boundary in steps:
-        if smaller:
-            found |= {
-                inner: count + on_boundary for inner, count in sub_families(smaller).items() if inner not in found
-            }
+    for limit in family.restrictions:
+        if limit.kind != "tail" and (constant_dispersion or not limit.constant_dispersion):
+            within = sub_families(limit.family, constant_dispersion).items()
+            found |= {inner: count + (limit.kind == "boundary") for inner, count in within if inner not in found}
     return found
 
 
-def _flats(fit: Fit) -> tuple[Flat, Flat]:
-    return Flat(fit.basis.vectors, fit.model.offset), Flat(fit.zero_basis.vectors, fit.model.zero_offset)
+def _family(fit: Fit) -> Family:
+    return fit.model.family.same_as or fit.model.family
+
+
+def _flat(fit: Fit, part: Part) -> Flat:
+    """In the direction and units of the distribution's scale, which related families share."""
+    family, rows = fit.model.family, fit.model.sample.rows
+    if part not in family.index:
+        return Flat(np.empty((0, rows)), np.zeros(rows))
+    vectors, offset = fit.bases[part].vectors, fit.model.known.get(part, np.zeros(rows))
+    vectors = vectors if family.has_intercept else np.vstack([np.ones(rows), vectors])
+    return Flat(vectors, offset / family.parameters[family.index[part]].power)
+
+
+def _mean_containment(large: Fit, small: Fit, outer: Family, inner: Family) -> int | None:
+    weights, own, other = large.model.sample.weighting.metric, _flat(large, "mean"), _flat(small, "mean")
+    constant_dispersion = "dispersion" not in small.model.designs
+    if (boundary := sub_families(outer, constant_dispersion).get(inner)) is not None:
+        return boundary if own.holds(other, weights) else None
+    # Across links, only a predictor that is free in every cell holds the other model.
+    if inner.support in (LEVELS, ORDERED_LEVELS) and outer.support in (LEVELS, ORDERED_LEVELS):
+        boundary = 0 if outer.support is LEVELS or (len(other.basis) < 2 and not other.offset.any()) else None
+    else:
+        within = sub_families(outer if outer.zero_part else outer.base or outer, constant_dispersion).items()
+        boundary = next((count for family, count in within if family.name == inner.name), None)
+    return boundary if boundary is not None and own.fits_any_function_of([other], weights) else None
 
 
 def _containment(large: Fit, small: Fit) -> int | None:
     """None unless every distribution of `small` is one of `large`; then how many parameters are on a boundary."""
-    weights, outer, inner = large.model.sample.weights, large.model.family, small.model.family
-    (large_mean, large_zero), (small_mean, small_zero) = _flats(large), _flats(small)
-    if outer.support == inner.support == "successes" and outer is not inner:
-        return 0 if large_mean.fits_any_function_of([small_mean], weights) else None
-    through_hurdle = outer.zero_part == "hurdle" and inner.zero_part != "hurdle" and outer.count_part
-    if through_hurdle:
-        boundary = sub_families(through_hurdle).get(inner.count_part or inner)
+    weights, outer, inner = large.model.sample.weighting.metric, _family(large), _family(small)
+    through_hurdle = outer.zero_part == "hurdle" and inner.zero_part != "hurdle" and inner.support is COUNTS
+    if through_hurdle and outer.base:
+        boundary = _mean_containment(large, small, outer.base, inner.base or inner)
     else:
-        boundary = sub_families(outer).get(inner)
-    if boundary is None or not large_mean.holds(small_mean, weights):
+        boundary = _mean_containment(large, small, outer, inner)
+    if boundary is None:
         return None
-    if through_hurdle:
-        zero_part_fits = large_zero.fits_any_function_of([small_mean, small_zero], weights)
-    elif inner.zero_part:
-        zero_part_fits = large_zero.holds(small_zero, weights)
-    else:
-        zero_part_fits = not outer.zero_part or reaches_constant(large_zero.basis, weights)
-    return boundary if zero_part_fits else None
+    for part in outer.index.keys() & {"dispersion", "zero"}:
+        if part == "zero" and through_hurdle:
+            holds = _flat(large, part).fits_any_function_of([_flat(small, own) for own in inner.index], weights)
+        elif part in inner.index:
+            varies = part in large.model.designs or part in small.model.designs
+            holds = not varies or _flat(large, part).holds(_flat(small, part), weights)
+        else:
+            holds = reaches_constant(large.bases[part].regressors, weights)
+        if not holds:
+            return None
+    return boundary
 
 
 @dataclass(frozen=True)
@@ -149,8 +142,21 @@ class Kinship:
     """For an overlapping pair, the largest family within both."""
 
 
+def has_idle_slopes(large: Fit, small: Family) -> bool:
+    """Whether a part that fades out on the boundary has slopes, which then mean nothing."""
+    family = large.model.family
+    fading = family.index.keys() - small.index.keys() - ({"zero"} if family.zero_part == "hurdle" else set())
+    return any(large.bases[part].regressors.size > 1 for part in fading)
+
+
+def _tends_to(family: Family, other: Family) -> bool:
+    limits = (limit for inner in sub_families(family) for limit in inner.restrictions)
+    return any(limit.kind == "tail" and limit.family.name == other.name for limit in limits)
+
+
 def relate(a: Fit, b: Fit) -> Kinship:
-    if a.model.logged != b.model.logged:
+    floor = max(fit.model.family.support.floor for fit in (a, b))
+    if a.model.logged != b.model.logged or not _same(_entry(a.model).clip(floor), _entry(b.model).clip(floor)):
         return Kinship("non_nested")
     large, small = (a, b) if a.n_parameters >= b.n_parameters else (b, a)
     boundary = _containment(large, small)
@@ -159,10 +165,25 @@ def relate(a: Fit, b: Fit) -> Kinship:
             return Kinship("nested", boundary)
     elif boundary is not None and _containment(small, large) is not None:
         return Kinship("equivalent")
-    first, second = a.model.family, b.model.family
+    first, second = _family(a), _family(b)
     common = next((family for family in sub_families(first) if family in sub_families(second)), None)
-    # A hurdle model shares at least its constant-mean members with any count model of the same kind.
-    kin = common or (first.support == second.support == "count")
-    if kin and _flats(a)[0].meets(_flats(b)[0], a.model.sample.weights):
+    # Models of counts or of levels share at least their members without regressors.
+    kin = common or first.support is second.support is COUNTS or (a.model.levels and b.model.levels)
+    if kin and _flat(a, "mean").meets(_flat(b, "mean"), a.model.sample.weighting.metric):
         return Kinship("overlapping", common_family=common)
-    return Kinship("non_nested")
+    return Kinship("overlapping" if _tends_to(first, second) or _tends_to(second, first) else "non_nested")
+
+
+def common_likelihood(a: Fit, b: Fit, family: Family) -> Likelihood | None:
+    """Of the largest model of that family within both; None if their offsets differ."""
+    parts, weights = {}, a.model.sample.weighting.metric
+    for part, place in family.index.items():
+        first, second = _flat(a, part), _flat(b, part)
+        if not np.array_equal(first.offset, second.offset):
+            return None
+        vectors = shared_span(first.basis, second.basis, weights) if part != "constant" else a.bases[part].vectors
+        if part == "mean" and not family.has_intercept:
+            vectors = shared_span(a.basis.vectors, b.basis.vectors, weights)
+        offset = first.offset * family.parameters[place].power if first.offset.any() else None
+        parts[part] = Block(Dense.of(vectors), offset)
+    return replace(a.likelihood, family=family, parts={**a.likelihood.parts, **parts})

@@ -56,6 +56,11 @@ class Weights:
         return self.counts**2 if self.kind == "sampling_weights" else self.counts
 
     @property
+    def metric(self) -> Vector:
+        """What least squares multiplies each squared residual by."""
+        return self.values if self.kind == "precision_weights" else self.counts
+
+    @property
     def precisions(self) -> Vector | None:
         """What each row's variance is divided by."""
         return self.values if self.kind == "precision_weights" else None

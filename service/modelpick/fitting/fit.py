@@ -1,31 +1,54 @@
-"""A model fitted by maximum likelihood, or the reason that it has no fit."""
+"""One fitted model, by least squares or by Newton's method."""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from modelpick.arrays import Indices, Matrix, Vector
-from modelpick.errors import Refusal, quote, quote_all
-from modelpick.families.family import DISPERSION, MEAN, VALUE, ZERO
-from modelpick.fitting.least_squares import Estimates
-from modelpick.fitting.likelihood import Basis, Likelihood, observe
+from modelpick.data.sample import check_design_size
+from modelpick.errors import Refusal
+from modelpick.families.family import Part
+from modelpick.fitting.basis import Basis, Span
+from modelpick.fitting.diagnosis import Diagnosis
+from modelpick.fitting.least_squares import Estimates, LeastSquares
+from modelpick.fitting.likelihood import Block, Likelihood, Point
 from modelpick.fitting.newton import Peak
-from modelpick.fitting.peaks import highest_peak, project_exactly
+from modelpick.fitting.peaks import counterpart, highest_peak, project_exactly
 from modelpick.fitting.specification import Model
-from modelpick.formula.design import INTERCEPT, aliasing_notices
 from modelpick.lazy import lazy
-from modelpick.numerics.factorise import weighted_products
+from modelpick.numerics.factorise import inverse_of_lower, weighted_products
+from modelpick.numerics.jets import VALUE
 from modelpick.results import Notice
+
+_FLAT = 1e-15  # of a curvature, in the Hessian's correlations, per parameter
+_CLEARLY_CURVED = 1e-3  # a pivot of their Cholesky factor
 
 
 def whitener(hessian: Matrix) -> Matrix:
     """W with W'W the inverse of -hessian, leaving out the directions that are flat at a boundary."""
     scales = np.sqrt(np.maximum(-np.diag(hessian), 1e-300))
-    curvatures, directions = np.linalg.eigh(-hessian / np.outer(scales, scales))
-    curved = curvatures > 1e-15 * len(hessian)
+    correlations = -hessian / np.outer(scales, scales)
+    lower, failed = lapack.dpotrf(correlations, lower=1)
+    if not failed and np.diag(lower).min(initial=1) > _CLEARLY_CURVED:
+        return np.ascontiguousarray(inverse_of_lower(lower) / scales)
+    curvatures, directions = np.linalg.eigh(correlations)
+    curved = curvatures > _FLAT * len(hessian)
     whitening: Matrix = (directions * np.where(curved, abs(curvatures) + 1e-300, np.inf) ** -0.5).T / scales
     return whitening
+
+
+class Coefficients(NamedTuple):
+    """Of one parameter's predictor: an entry for each column of its design, or one if it has none."""
+
+    values: Vector
+    """0 outside the model; NaN for an aliased column, or where the fit has lost the parameter on its boundary."""
+    gradient: Matrix
+    """Their derivatives in theta, which carry any covariance of theta over to them."""
+    infinite: Indices
+    """Those that run off without end, and only stopped where the likelihood no longer changed."""
 
 
 @dataclass(frozen=True)
@@ -33,16 +56,21 @@ class Fit:
     model: Model
     columns: Indices
     """The design columns in this model; a search fits subsets."""
-    basis: Basis
-    zero_basis: Basis
+    bases: dict[Part, Basis]
     likelihood: Likelihood
     """Of the family that was asked for; that of `peak` is smaller on a boundary."""
     peak: Peak
+    least_squares: LeastSquares | None
+    """Of the whole design, for a normal linear model."""
+
+    @property
+    def basis(self) -> Basis:
+        return self.bases["mean"]
 
     @property
     def n_parameters(self) -> int:
         """A parameter on its boundary was still estimated, so it counts."""
-        return self.basis.kept.size + (self.model.family.dispersion is not None) + self.zero_basis.kept.size
+        return self.likelihood.size
 
     @property
     def log_likelihood(self) -> float:
@@ -50,15 +78,22 @@ class Fit:
         return self.peak.value + float(jacobian)
 
     @property
+    def rss(self) -> float:
+        """NaN unless this is a normal linear model."""
+        return self.model.sample.n * math.exp(2 * self.peak.point.theta[-1]) if self.model.linear else math.nan
+
+    @property
     def boundary(self) -> bool:
         return self.peak.likelihood.family is not self.model.family or self.peak.drift is not None
 
     @lazy
     def outputs(self) -> Matrix:
+        """Each row's log-density, as a jet in the predictors of `peak`."""
         return self.peak.likelihood.outputs(self.peak.point.theta)
 
     @lazy
     def predictors(self) -> Matrix:
+        """Of the family of `peak`."""
         return self.peak.likelihood.predictors(self.peak.point.theta)
 
     @property
@@ -70,151 +105,145 @@ class Fit:
     def whitening(self) -> Matrix:
         return whitener(self.peak.point.hessian)
 
-    def scores(self) -> Matrix:
-        """In the parameters of `peak`."""
-        return self.peak.likelihood.scores(self.outputs)
+    def scores(self, rows: slice = slice(None)) -> Matrix:
+        """In the theta of `peak`."""
+        return self.peak.likelihood.scores(self.outputs, rows)
 
     def whitened_scores(self, rows: slice) -> Matrix:
-        return self.whitening @ self.peak.likelihood.scores(self.outputs, rows)
+        return self.whitening @ self.scores(rows)
 
     def trace(self) -> float:
         """tr(S'S I^-1)."""
-        return float(np.trace(weighted_products(self.whitened_scores, self.model.sample.weights)))
+        return float(np.trace(weighted_products(self.whitened_scores, self.model.sample.weighting.squares)))
 
-    def estimates(self, part: int = MEAN) -> Estimates:
-        model, theta = self.model, self.peak.point.theta
-        if part == MEAN:
-            basis, columns, width, own = self.basis, self.columns, len(model.design.names), slice(self.basis.kept.size)
-        else:
-            width = len(model.zero_design.names) if model.zero_design else 0
-            basis, columns, own = self.zero_basis, np.arange(width), slice(theta.size - self.zero_basis.kept.size, None)
-        values, std_errors = np.zeros((2, width))
-        values[columns] = std_errors[columns] = np.nan
-        if part == MEAN or self.peak.likelihood.family.zero_part:
-            kept = columns[basis.kept]
-            values[kept] = basis.to_coefficients @ theta[own]
-            std_errors[kept] = np.hypot.reduce(basis.to_coefficients @ self.whitening[:, own].T, axis=1, initial=0)
-            if self.peak.drift is not None and self._drifts(part):
-                std_errors[columns[_involved(basis, self.peak.drift[own])]] = np.nan
-        if model.linear:
-            std_errors *= math.sqrt(model.sample.n / (model.sample.n - basis.kept.size))
-        return Estimates(values, std_errors)
+    def pearson_statistic(self) -> float:
+        """NaN unless the family's mean fixes its variance."""
+        family, seen = self.model.family, self.model.observations
+        if family.variance is None or family.mean is None or not seen.plain:
+            return math.nan
+        errors = seen.y - seen.extra * family.mean(self.predictors, seen.extra)
+        variances = family.variance(self.predictors, seen.extra)
+        return float(self.model.sample.weights @ np.where(variances > 0, errors**2 / variances, 0))
 
-    def _drifts(self, part: int) -> bool:
-        if self.peak.drift is None:
-            return False
-        likelihood, drift = self.peak.likelihood, self.peak.drift
-        moves = abs(likelihood.predictors(drift) - likelihood.predictors(0 * drift)).max(axis=1)
-        return bool(moves[part] > 0.01 * moves.max())
+    def reached_coefficients(self, place: int) -> Coefficients:
+        """Of a parameter of the family of `peak`."""
+        likelihood, theta = self.peak.likelihood, self.peak.point.theta
+        part, own = likelihood.family.parameters[place].part, likelihood.slices[place]
+        basis, (width, columns) = self.bases[part], self._layout(part)
+        values, gradient, kept = np.zeros(width), np.zeros((width, theta.size)), columns[basis.kept]
+        gradient[kept, own] = basis.to_coefficients
+        if not likelihood.family.has_intercept:  # the constants take in the intercept that a centred basis implies
+            gradient[0, likelihood.slices[0]] = 0.0 if part == "mean" else -self.basis.to_coefficients[0]
+        values[columns] = np.nan
+        values[kept] = gradient[kept] @ theta
+        return Coefficients(values, gradient, columns[self._diagnosis.running_off(place)])
 
-    def problem(self) -> Refusal | None:
+    def coefficients(self, place: int) -> Coefficients:
+        """Of a parameter of the family that was asked for."""
+        family, reached = self.model.family, self.peak.likelihood.family
+        if reached is family:
+            return self.reached_coefficients(place)
+        if not self._diagnosis.in_tail and (found := counterpart(family.parameters[place], reached)):
+            values, gradient, infinite = self.reached_coefficients(found[0])
+            return Coefficients(found[1] * values, found[1] * gradient, infinite)
+        width = self._layout(family.parameters[place].part)[0]
+        return Coefficients(np.full(width, np.nan), np.zeros((width, self.peak.point.theta.size)), np.arange(0))
+
+    def _layout(self, part: Part) -> tuple[int, Indices]:
+        width = len(self.model.designs[part].names) if part in self.model.designs else 1
+        return width, self.columns if part == "mean" else np.arange(width)
+
+    def estimates(self, part: Part = "mean", whitening: Matrix | None = None) -> Estimates:
+        """Of each of the part's parameters in turn. W'W is the covariance of theta; by default the model's own."""
+        if whitening is None:
+            n, linear = self.model.sample.n, self.model.linear
+            whitening = self.whitening * (math.sqrt(n / (n - self.basis.kept.size)) if linear else 1.0)
+        pieces = []
+        for place, parameter in enumerate(self.model.family.parameters):
+            if parameter.part == part:
+                values, gradient, infinite = self.coefficients(place)
+                errors = np.hypot.reduce(gradient @ whitening.T, axis=1, initial=0) + 0 * values
+                errors[infinite] = np.nan
+                if self.separated and parameter.at_infinity == "separation":
+                    values[infinite] = np.nan
+                pieces.append((values, errors))
+        return Estimates(*np.concatenate(pieces, axis=1))
+
+    @lazy
+    def _diagnosis(self) -> Diagnosis:
+        return Diagnosis(self.model, self.columns, self.bases, self.peak)
+
+    @property
+    def separated(self) -> bool:
+        """Whether the likelihood is at its supremum, with some coefficients infinite."""
+        return self._diagnosis.separated_part is not None
+
+    def problem(self, allow_separation: bool = False) -> Refusal | None:
         """Why this fit must not be reported, if so."""
-        family = self.model.family
-        if family.dispersion and not family.discrete and self._fits_exactly():
-            return Refusal(self._exact_fit_cause(), "formula")
-        if not self.peak.converged:
-            advice = "Check for extreme values, or for more parameters than the data can support."
-            if family.discrete and abs(self.peak.point.theta).max() > 1e3:
-                advice = "Its coefficients keep growing, as they do under separation."
-            return Refusal(f"The {family.name} fit did not converge. {advice}", "formula")
-        if self.peak.drift is None:
-            return None
-        if family.zero_part == "hurdle" and self._drifts(ZERO):
-            return self._separation(ZERO)
-        if self._drifts(DISPERSION):
-            # Under truncation a negative binomial has a proper limit as alpha grows: the logarithmic series.
-            unbounded = not family.discrete
-            return Refusal(f"The {family.name} model fits the response exactly.", "formula") if unbounded else None
-        return self._separation(MEAN) if self._drifts(MEAN) else None
-
-    def _fits_exactly(self) -> bool:
-        """Whether the predictor can pass through every observed response, so that the density has no bound."""
-        model, likelihood = self.model, self.likelihood
-        y, size = likelihood.guesses(), abs(model.linear_response).max()
-        if model.linear:
-            spread = math.exp(self.peak.point.theta[-1])
-        else:
-            basis = likelihood.mean_basis
-            spread = abs(y - project_exactly(basis, likelihood.weights, y) @ basis).max()
-        return bool(spread <= 4e-15 * size + 1e-13 * np.ptp(y)) or self.basis.kept.size >= model.sample.n
-
-    def _exact_fit_cause(self) -> str:
-        design, n = self.model.design, self.model.sample.n
-        if self.basis.kept.size < n:
-            return "The model is a perfect fit, so its error variance is 0 and its likelihood has no maximum."
-        widest = design.labels[int(np.diff(design.starts).argmax())] if design.labels else INTERCEPT
-        return f"The model has as many coefficients as the {n} rows, so it is a perfect fit; {quote(widest)} has most."
-
-    def _separation(self, part: int) -> Refusal:
-        drift, model = self.peak.drift, self.model
-        assert drift is not None
-        if part == ZERO and model.zero_design:
-            involved = _involved(self.zero_basis, drift[drift.size - self.zero_basis.kept.size :])
-            names = [model.zero_design.names[j] for j in involved]
-        else:
-            names = [model.design.names[j] for j in self.columns[_involved(self.basis, drift[: self.basis.kept.size])]]
-        outcome = "the outcome" if model.family.support == "successes" or part == ZERO else "the lowest counts"
-        outcome = outcome if model.family.discrete else "censoring"
-        culprits = quote_all([name for name in names if name != INTERCEPT] or names)
-        return Refusal(
-            f"There is separation: in some rows {outcome} can be predicted perfectly from {culprits}, so a coefficient "
-            "is infinite. Remove the term or merge its sparse categories.",
-            "zero_formula" if part == ZERO else "formula",
-        )
+        return self._diagnosis.problem(allow_separation)
 
     def notices(self) -> list[Notice]:
-        model, reached = self.model, self.peak.likelihood.family
-        notices = aliasing_notices(model.design, np.delete(self.columns, self.basis.kept))
-        if zero := model.zero_design:
-            notices += aliasing_notices(zero, np.delete(np.arange(len(zero.names)), self.zero_basis.kept))
-        if reached is not model.family:
-            notices.append(Notice("boundary", f"The maximum is on the boundary, where the model is {reached.name}."))
-        if self.peak.drift is not None:
-            what = (
-                "alpha is infinite" if self._drifts(DISPERSION) else "some rows' chance of a structural zero is 0 or 1"
-            )
-            detail = f"The maximum is on the boundary: {what}. The estimates involved mean little."
-            notices.append(Notice("boundary", detail))
-        prefix = f"{model.spec.subject}: " if model.spec.path else ""
-        return [Notice(notice.code, prefix + notice.detail) for notice in notices]
-
-
-def _involved(basis: Basis, direction: Vector) -> Indices:
-    """The columns whose coefficients move along a direction, each measured by its own precision."""
-    moves = abs(basis.to_coefficients @ direction) / np.hypot.reduce(basis.to_coefficients, axis=1, initial=0)
-    involved: Indices = basis.kept[moves > 1e-3 * moves.max(initial=0)]
-    return involved
+        return self._diagnosis.notices()
 
 
 class Fitter:
-    """Fits one model, or any subset of its columns."""
+    """Fits one model, or any subset of its columns, from one factorisation."""
 
     def __init__(self, model: Model) -> None:
-        self.model, weights = model, model.sample.weights
-        zero = model.zero_design
-        zero_columns = zero.columns if zero else np.empty((0, weights.size))
-        self._zero_basis = Basis.of(zero_columns, weights, zero is not None and zero.formula.intercept)
-        self._observed = observe(model.family, model.y, model.extra)
-        self._offsets = np.array([model.offset, model.zero_offset])
+        self.model, self._metric = model, model.sample.weighting.metric
+        self.least_squares = LeastSquares.of(model) if model.linear else None
+        factor = self.least_squares.factor if self.least_squares else None
+        spans = {
+            part: Span(own.columns, self._metric, own.formula.intercept, factor) for part, own in model.designs.items()
+        }
+        self._span, constant = spans.pop("mean"), Basis.constant(model.sample.rows)
+        self._bases: dict[Part, Basis] = {"dispersion": constant, "constant": constant}
+        self._bases |= {part: span.basis() for part, span in spans.items()}
 
     def attempt(self, columns: Indices | None = None, near: Fit | None = None) -> Fit:
         """A fit that may have a `problem`. `near` is a fit of similar columns to start from."""
-        model, weights = self.model, self.model.sample.weights
-        chosen = model.design.columns if columns is None else model.design.columns[columns]
-        basis = Basis.of(chosen, weights, model.design.formula.intercept)
-        likelihood = Likelihood(
-            model.family, self._observed, weights, basis.vectors, self._zero_basis.vectors, self._offsets
-        )
-        hint = None
-        if near and near.peak.regular and not near.boundary and not model.family.several_peaks:
-            mean = project_exactly(basis.vectors, weights, near.predictors[MEAN] - model.offset)
-            hint = np.append(mean, near.peak.point.theta[near.basis.kept.size :])
-        columns = np.arange(len(chosen)) if columns is None else columns
-        return Fit(model, columns, basis, self._zero_basis, likelihood, highest_peak(likelihood, hint))
+        model = self.model
+        columns = np.arange(len(model.design.names)) if columns is None else columns
+        if self.least_squares:
+            return self._by_least_squares(self.least_squares, columns)
+        basis = self._span.basis(columns)
+        bases, likelihood = self._likelihood(basis if model.family.has_intercept else basis.without_constant())
+        if model.mean_blocks > 1:
+            check_design_size(likelihood.size, 1, f" Each of its columns counts {model.mean_blocks} times.")
+        usable = near and not near.boundary and near.peak.converged and not model.family.several_peaks
+        peak = highest_peak(likelihood, self._start_near(near, likelihood) if near and usable else None)
+        return Fit(model, columns, bases, likelihood, peak, None)
+
+    def _likelihood(self, basis: Basis) -> tuple[dict[Part, Basis], Likelihood]:
+        model, bases = self.model, self._bases.copy()
+        bases["mean"] = basis
+        parts = {part: Block(own.regressors, model.known.get(part)) for part, own in bases.items()}
+        return bases, Likelihood(model.family, model.observations, model.sample.weights, parts)
+
+    def _start_near(self, near: Fit, likelihood: Likelihood) -> Vector:
+        pieces = [near.peak.point.theta[own] for own in near.likelihood.slices]
+        for place in range(self.model.mean_blocks):
+            target = near.predictors[place] - self.model.offset
+            pieces[place] = project_exactly(likelihood.blocks[place].regressors, self._metric, target)
+        return np.concatenate(pieces)
+
+    def _by_least_squares(self, least_squares: LeastSquares, columns: Indices) -> Fit:
+        """In an orthonormal basis the estimates are the effects and the Hessian is diagonal, so no row is read."""
+        model, factor, total = self.model, least_squares.factor, float(self._metric.sum())
+        kept, triangle, effects, rss = least_squares.solve(columns)
+        bases, likelihood = self._likelihood(self._span.basis_from(columns, kept, triangle))
+        rss = np.float64(rss * least_squares.unit if rss * least_squares.unit > least_squares.zero_rss else 0.0)
+        theta = np.append(effects * factor.scales[-1] / math.sqrt(total), np.log(rss / model.sample.n) / 2)
+        theta[: factor.intercept] += factor.centres[-1]
+        curvatures = np.append(np.full(kept.size, total * model.sample.n / rss), 2 * model.sample.n)
+        jacobian = model.sample.weights @ model.log_jacobians if model.logged else 0.0
+        value = float(-least_squares.context.deviance(np.asarray(rss)) / 2 - jacobian)
+        peak = Peak(likelihood, Point(theta, value, np.zeros(theta.size), -np.diag(curvatures)), True)
+        return Fit(model, columns, bases, likelihood, peak, least_squares)
 
 
-def fit_model(model: Model) -> Fit:
+def fit_model(model: Model, allow_separation: bool = False) -> Fit:
     fit = Fitter(model).attempt()
-    if problem := fit.problem():
+    if problem := fit.problem(allow_separation):
         raise problem
     return fit

@@ -4,16 +4,20 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from modelpick.arrays import Indices, Mask, Masks, Matrix, Vector, inlined, kernel
 from modelpick.criteria.definitions import Context, Fits
+from modelpick.data.weights import Weights
 from modelpick.errors import Refusal
 from modelpick.fitting.specification import Model
 from modelpick.numerics.factorise import ALIAS_TOLERANCE, factorise, row_blocks, standardised_rows
+from modelpick.numerics.factorise import inverse_of_lower as inverse_of_lower
 from modelpick.numerics.orthogonal import dot, extend_basis, scale_into, subtract
 
-_RSS, _RANK, _PRESS, _LEVERAGED_SS, _FOURTH_POWERS = range(5)
+_RSS, _RANK, _PRESS, _LEVERAGED_SS, _SQUARES, _FOURTH_POWERS = range(6)
+_FULL_LEVERAGE = 1e-9  # within this of 1, a row has no prediction from the others
+_RESPONSE_SCALES = 1e-140, 1e140
+_SAME_SUM = 1e-6
 _WORK_PER_CALL = 40_000_000
 
 
@@ -68,35 +72,17 @@ def _score(
             rank_before[term + 2] = rank
         sums[_RSS, model], sums[_RANK, model] = dot(residuals[rank], residuals[rank]), rank
         errors, leverages = stack[3 * rank + 1], stack[3 * rank + 2]
-        press = leveraged = fourth = 0.0
+        press = leveraged = squares = fourth = 0.0
         for i in range(weights.size):
             square, free = weights[i] * errors[i] * errors[i], 1.0 - leverages[i]
-            press += square / (free * free) if free > 1e-9 else math.inf
+            press += square / (free * free) if free > _FULL_LEVERAGE else math.inf
             leveraged += square * leverages[i]
+            squares += square
             fourth += square * errors[i] * errors[i]
         sums[_PRESS, model] += press
         sums[_LEVERAGED_SS, model] += leveraged
+        sums[_SQUARES, model] += squares
         sums[_FOURTH_POWERS, model] += fourth
-
-
-@kernel
-def _triangularise(
-    coordinates: Matrix, heights: Indices, floors: Vector, columns: Indices
-) -> tuple[Indices, Matrix, Matrix, Vector, float]:
-    """The columns that are not aliased, their orthonormal basis and lower triangle, the effects and the RSS."""
-    size = coordinates.shape[1]
-    basis, triangle = np.empty((size + 1, size)), np.zeros((size + 1, size + 1))
-    kept, effects, residual, rank = np.empty(size, np.int64), np.empty(size), coordinates[-1].copy(), 0
-    for j in columns:
-        if extend_basis(basis, rank, coordinates[j, : heights[j]], triangle[rank], floors[j]):
-            kept[rank], effects[rank] = j, dot(basis[rank], residual)
-            subtract(residual, effects[rank], basis[rank])
-            rank += 1
-    return kept[:rank], basis[:rank], triangle[:rank, :rank].copy(), effects[:rank], dot(residual, residual)
-
-
-def inverse_of_lower(triangle: Matrix) -> Matrix:
-    return lapack.dtrtri(triangle.T, lower=0)[0].T if triangle.size else triangle
 
 
 @kernel
@@ -117,12 +103,18 @@ class Estimates:
 
 
 class LeastSquares:
-    def __init__(self, columns: Matrix, starts: Indices, y: Vector, weights: Vector, log_jacobian: float = 0.0) -> None:
-        self.starts, self.weights, self._parts = starts, weights, [columns, y[None]]
+    def __init__(
+        self, columns: Matrix, starts: Indices, y: Vector, weights: Weights | Vector, log_jacobian: float = 0.0
+    ) -> None:
+        """`log_jacobian` turns the log-likelihood of `y` into that of the caller's response."""
+        self.weighting = weighting = weights if isinstance(weights, Weights) else Weights("weights", weights)
+        self.starts, self.weights, self._parts = starts, weighting.counts, [columns, y[None]]
         intercept = bool(starts[0])
-        self.factor = factor = factorise(self._parts, weights, intercept=intercept, response=True)
-        if not 1e-140 < factor.scales[-1] < 1e140:
+        self.factor = factor = factorise(self._parts, weighting.metric, intercept=intercept, response=True)
+        if not _RESPONSE_SCALES[0] < factor.scales[-1] < _RESPONSE_SCALES[1]:
             raise Refusal("The response's scale is beyond 1e-140 to 1e140, so its squares do not fit. Rescale it.")
+        if weighting.precisions is not None:
+            log_jacobian += float(np.log(weighting.precisions).sum()) / 2
         self.unit = float(factor.scales[-1]) ** 2
         """Sums of squares in `factor` are in this unit."""
         self.rank = int(factor.heights[-2]) if len(columns) else 0
@@ -132,14 +124,14 @@ class LeastSquares:
             raise Refusal("The response, less any offset, is constant, so there is nothing to explain.")
         self.exact_fit = bool(factor.heights[-1] == self.rank)
         self.zero_rss = 100 * ALIAS_TOLERANCE**2 * total_ss if self.exact_fit else 0.0
-        n = float(weights.sum())
+        n = float(weighting.n)
         full_rss = math.nan if self.exact_fit else self.unit * float(response[-1]) ** 2
         variance = full_rss / max(n - self.rank, 1)
         self.context = Context(n, total_ss, n - intercept, full_rss, variance, variance, log_jacobian)
 
     @classmethod
     def of(cls, model: Model) -> "LeastSquares":
-        y, weights = model.linear_response, model.sample.weights
+        y, weights = model.linear_response, model.sample.weighting
         return cls(model.design.columns, model.design.starts, y - model.offset, weights, model.linear_log_jacobian)
 
     def score(self, masks: Masks, with_rows: bool = False) -> Fits:
@@ -152,15 +144,16 @@ class LeastSquares:
         per_call = max(1, _WORK_PER_CALL // (widest * widest * (size + min(rows, block_rows))))
         chunks = []
         for first, last in row_blocks(len(masks), max(per_call, 4096 * (size < 16))):
-            sums = np.zeros((5, last - first))
+            sums = np.zeros((6, last - first))
             for start, stop in row_blocks(rows, block_rows) if rows else [(0, 0)]:
-                block = standardised_rows(self._parts, factor.centres, factor.scales, start, stop)
-                _score(*factor.columns, self.starts, masks[first:last], block, self.weights[start:stop], sums)
+                block, squares = self._rows(start, stop), self.weighting.squares[start:stop]
+                _score(*factor.columns, self.starts, masks[first:last], block, squares, sums)
             chunks.append(sums)
-        rss, rank, press, leveraged, fourth = chunks[0] if len(chunks) == 1 else np.hstack(chunks)
+        rss, rank, press, leveraged, second, fourth = chunks[0] if len(chunks) == 1 else np.hstack(chunks)
         if with_rows:
             variance = rss / context.n
-            trace = leveraged / variance + 0.5 * fourth / (variance * rss) - 0.5
+            of_variance = fourth / variance**2 - 2 * second / variance + self.weighting.squares.sum()
+            trace = leveraged / variance + of_variance / (2 * context.n)
             press = self.unit * press
         else:
             trace = press = np.full(rss.size, np.nan)
@@ -169,9 +162,23 @@ class LeastSquares:
             rss[rss <= self.zero_rss] = 0.0
         return Fits(context.deviance(rss), rank + 1, rss, press, trace)
 
+    def _rows(self, start: int, stop: int) -> Matrix:
+        """Standardised, and scaled so that the rows have one variance."""
+        rows = standardised_rows(self._parts, self.factor.centres, self.factor.scales, start, stop)
+        if self.weighting.precisions is not None:
+            rows *= np.sqrt(self.weighting.precisions[start:stop])
+        return rows
+
+    def solve(self, columns: Indices) -> tuple[Indices, Matrix, Vector, float]:
+        """The columns that are not aliased, their triangle, the effects and the RSS, all in the factor's units."""
+        kept, basis, triangle = self.factor.subset(columns)
+        effects = basis @ self.factor.coordinates[-1]
+        residual = self.factor.coordinates[-1] - effects @ basis
+        return kept, triangle, effects, float(residual @ residual)
+
     def estimate(self, mask: Mask) -> Estimates:
         factor, columns = self.factor, columns_of(self.starts, mask)
-        kept, _, triangle, effects, rss = _triangularise(*factor.columns, columns)
+        kept, triangle, effects, rss = self.solve(columns)
         per_effect = factor.in_own_units(kept, inverse_of_lower(triangle).T) * factor.scales[-1]
         values, std_errors = np.zeros((2, self.starts[-1]))
         values[columns] = std_errors[columns] = np.nan
@@ -183,12 +190,11 @@ class LeastSquares:
 
     def basis(self, mask: Mask) -> Matrix:
         """An orthonormal basis of the model's span, in the coordinates of `factor`."""
-        return _triangularise(*self.factor.columns, columns_of(self.starts, mask))[1]
+        return self.factor.subset(columns_of(self.starts, mask))[1]
 
     def orthonormal_rows(self, start: int, stop: int) -> Matrix:
         """At some data rows: the full model's basis, and last its residuals, each of length 1 over all rows."""
-        factor = self.factor
-        rows = standardised_rows(self._parts, factor.centres, factor.scales, start, stop)
+        factor, rows = self.factor, self._rows(start, stop)
         return inverse_of_lower(factor.coordinates[factor.independent]) @ rows[factor.independent]
 
     def first_inestimable(self, columns: Matrix) -> int | None:
@@ -199,7 +205,7 @@ class LeastSquares:
         in_basis = inverse_of_lower(factor.coordinates[kept, : self.rank]) @ rows[kept]
         for j in np.delete(np.arange(len(columns)), kept):
             misses = abs(factor.coordinates[j, : self.rank] @ in_basis - rows[j])
-            if (misses > 1e-6 * (1 + abs(rows).max(axis=0))).any():
+            if (misses > _SAME_SUM * (1 + abs(rows).max(axis=0))).any():
                 return int(j)
         return None
 
@@ -207,5 +213,5 @@ class LeastSquares:
         if self.rank == len(self._parts[0]):
             return []
         columns = columns_of(self.starts, mask)
-        kept = _triangularise(*self.factor.columns, columns)[0]
+        kept = self.factor.subset(columns)[0]
         return sorted(set(columns.tolist()) - set(kept.tolist()))

@@ -6,12 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelpick.arrays import Matrix, Vector, kernel
-from modelpick.families.family import CONSTANT
 from modelpick.fitting.likelihood import Likelihood, Point
 from modelpick.numerics.orthogonal import dot
 
 _MAX_STEPS = 200
-_FLAT = 1e-13
+_MAX_HALVINGS = 40
+_FLAT = 1e-13  # a curvature below this share of the largest
+_NEGLIGIBLE_GAIN = 1e-9  # in log-likelihood, per thousand rows
+_NO_GAIN = 1e-14
+_ROUNDING = 1e-13  # of the terms that a log-likelihood sums
+_SUFFICIENT_SHARE = 1e-4  # of the gain that a step promised (Armijo's rule)
+_VISIBLE_MOVE = 0.02  # of a predictor, in its own units
+_CREEPING_STEPS = 4
+_FIRST_REACH = 3.0  # the longest step from 0, in the predictors' units
 
 
 @dataclass(frozen=True)
@@ -51,53 +58,57 @@ def _newton_step(gradient: Vector, hessian: Matrix) -> tuple[Vector, bool]:
     return step, True
 
 
-def _uphill_step(point: Point) -> tuple[Vector, Vector]:
+def _uphill_step(point: Point, units: Vector) -> tuple[Vector, Vector]:
     """Newton's step with every curvature made negative, and the direction of least curvature."""
-    curvatures, directions = np.linalg.eigh(-point.hessian)
+    curvatures, directions = np.linalg.eigh(-point.hessian * np.outer(units, units))
     floor = max(_FLAT * abs(curvatures).max(), 1e-200)
+    directions *= units[:, None]
     step = directions @ (point.gradient @ directions / np.maximum(abs(curvatures), floor))
     return step, directions[:, 0].copy()
 
 
+def negligible_gain(likelihood: Likelihood) -> float:
+    return _NEGLIGIBLE_GAIN * max(1.0, likelihood.n / 1000)
+
+
+def _rounding(likelihood: Likelihood, value: float) -> float:
+    """A large count's log-mass is a small difference of large terms."""
+    seen = likelihood.observations
+    sizes = np.maximum(seen.y, seen.extra) if likelihood.family.discrete else np.full(seen.y.size, math.e)
+    return _ROUNDING * (abs(value) + float(likelihood.weights @ (sizes * np.log(sizes))))
+
+
 def maximise(likelihood: Likelihood, start: Vector) -> Peak:
-    point = likelihood.at(start)
-    negligible = 1e-9 * max(1.0, likelihood.n / 1000)
-    rounding = 0.0
-    previous_gain, creeping = math.inf, 0
+    point, negligible = likelihood.at(start), negligible_gain(likelihood)
+    units = likelihood.units.repeat([block.regressors.size for block in likelihood.blocks])
+    rounding, previous_gain, creeping = 0.0, math.inf, 0
     for _ in range(_MAX_STEPS):
         if not math.isfinite(point.value + point.hessian.sum()):
             break
         step, definite = _newton_step(point.gradient, point.hessian)
         if not definite:
-            step, flattest = _uphill_step(point)
-        gain = float(point.gradient @ step)
+            step, flattest = _uphill_step(point, units)
+        gain, reach = float(point.gradient @ step), abs(step / units)
         if gain < negligible:
             if not definite:
                 return Peak(likelihood, point, True, flattest)
             # At a true peak the steps vanish with the gain. Towards a limit they keep their length.
-            if _largest_move(likelihood, step) > 0.02:
+            if reach @ reach * likelihood.n > _VISIBLE_MOVE**2 / 4 and likelihood.moves(step).max() > _VISIBLE_MOVE:
                 creeping += 1
-                if creeping == 4:
+                if creeping == _CREEPING_STEPS:
                     return Peak(likelihood, point, True, step)
-            elif gain < 1e-14 or gain > 0.5 * previous_gain:
+            elif gain < _NO_GAIN or gain > 0.5 * previous_gain:
                 return Peak(likelihood, point, True)
         previous_gain = gain
-        share = min(1.0, (3.0 + abs(point.theta).max()) / abs(step).max())
-        for _ in range(40):
+        share = min(1.0, (_FIRST_REACH + abs(point.theta / units).max()) / reach.max())
+        for _ in range(_MAX_HALVINGS):
             trial = likelihood.at(point.theta + share * step)
             if trial.value < point.value and not rounding:
-                rounding = 1e-13 * (abs(point.value) + likelihood.weights @ abs(likelihood.observed[CONSTANT]))
-            if math.inf > trial.value >= point.value + 1e-4 * share * gain - rounding:
+                rounding = _rounding(likelihood, point.value)
+            if math.inf > trial.value >= point.value + _SUFFICIENT_SHARE * share * gain - rounding:
                 break
             share *= 0.4
         else:
             return Peak(likelihood, point, gain < 1e3 * negligible)
         point = trial
     return Peak(likelihood, point, False)
-
-
-def _largest_move(likelihood: Likelihood, step: Vector) -> float:
-    """How far a step moves any row's predictors; 0 if that is surely negligible."""
-    if step @ step * likelihood.n < 1e-4:
-        return 0.0
-    return float(abs(likelihood.predictors(step) - likelihood.predictors(0 * step)).max())

@@ -5,39 +5,62 @@ import math
 import numpy as np
 
 from modelpick.arrays import Matrix, Vector
-from modelpick.families.family import EXTRA, MEAN, VALUE, Family, Y
-from modelpick.fitting.likelihood import Likelihood
-from modelpick.fitting.newton import Peak, maximise
+from modelpick.families.family import Family, Parameter, Part, Restriction, Rough, Start
+from modelpick.fitting.basis import Regressors
+from modelpick.fitting.likelihood import Block, Likelihood
+from modelpick.fitting.newton import Peak, maximise, negligible_gain
+from modelpick.numerics.jets import VALUE
 
 _PILOT_ROWS = 4000
 _CLEAR_MARGIN = 10.0  # in log-likelihood, far beyond what chance gives a boundary parameter
+_SAME_PEAK = 1e-4  # in log-likelihood
+_SINGULAR = 1e-12  # of the largest eigenvalue of a Gram matrix
+_IN_SPAN = 1e-6
 
 
-def project(basis: Matrix, weights: Vector, target: Vector) -> Vector:
-    """Least squares on a basis that is nearly orthogonal, or was before some rows were left out."""
-    weighted = basis * weights
-    gram = weighted @ basis.T
-    return np.asarray(np.linalg.lstsq(gram, weighted @ target, rcond=1e-12)[0], np.float64)
+def _solver(regressors: Regressors, weights: Vector) -> Matrix:
+    """For least squares on a basis that is nearly orthogonal, or was before some rows were left out."""
+    gram = regressors.products(regressors, weights, 0)
+    if regressors.size < 2:
+        return np.divide(1, gram, out=np.zeros_like(gram), where=gram > 0)
+    return np.asarray(np.linalg.pinv(gram, _SINGULAR, hermitian=True))
 
 
-def project_exactly(basis: Matrix, weights: Vector, target: Vector) -> Vector:
-    """The same on an orthonormal basis; the second pass recovers what a large mean rounds away."""
+def fitted_values(regressors: Regressors, coefficients: Vector, rows: int) -> Vector:
+    values = np.zeros(rows)
+    regressors.add_to(values, coefficients, 0)
+    return values
+
+
+def project_exactly(regressors: Regressors, weights: Vector, target: Vector) -> Vector:
+    """On an orthonormal basis; the second pass recovers what a large mean rounds away."""
     total = weights.sum()
-    rough = basis @ (weights * target) / total
-    coefficients: Vector = rough + basis @ (weights * (target - rough @ basis)) / total
-    return coefficients
+    rough = regressors.sums(weights * target, 0) / total
+    left = target - fitted_values(regressors, rough, target.size)
+    return np.asarray(rough + regressors.sums(weights * left, 0) / total)
+
+
+def reaches_constant(regressors: Regressors, weights: Vector) -> bool:
+    """Whether a part has an intercept, so that it can fade out in every row."""
+    coefficients = _solver(regressors, weights) @ regressors.sums(weights, 0)
+    return bool(abs(fitted_values(regressors, coefficients, weights.size) - 1).max() < _IN_SPAN)
+
+
+def counterpart(parameter: Parameter, family: Family) -> tuple[int, float] | None:
+    """The same parameter in a related family, and what turns its predictor there into this one's."""
+    for place, other in enumerate(family.parameters):
+        if other.part == parameter.part and (other.name == parameter.name or other.part != "constant"):
+            return place, parameter.power / other.power
+    return None
 
 
 def highest_peak(likelihood: Likelihood, hint: Vector | None = None) -> Peak:
     """The peak's likelihood is that of a smaller family when the maximum lies on the boundary."""
-    family, rows = likelihood.family, likelihood.weights.size
-    if family.least_squares and likelihood.observed[EXTRA].all():
-        return Peak(likelihood, likelihood.at(_Climber(likelihood, whole=True).first_guess(family)), True)
-    if hint is None and rows >= 5 * max(_PILOT_ROWS, 40 * likelihood.size):
+    if hint is None and likelihood.weights.size >= 5 * max(_PILOT_ROWS, 40 * likelihood.size):
         hint = _pilot(likelihood)
     if hint is not None and (peak := maximise(likelihood, hint)).regular:
         return peak
-    return _Climber(likelihood).peak(family)
+    return _Climber(likelihood).peak(likelihood.family)
 
 
 def _pilot(likelihood: Likelihood) -> Vector | None:
@@ -51,111 +74,104 @@ def _pilot(likelihood: Likelihood) -> Vector | None:
     return peak.point.theta if clear else None
 
 
-def reaches_constant(basis: Matrix, weights: Vector) -> bool:
-    """Whether a zero part has an intercept, so that it can fade out in every row."""
-    return bool(abs(project(basis, weights, np.ones(weights.size)) @ basis - 1).max() < 1e-6)
-
-
 class _Climber:
-    """Fits a family after the simpler ones within it, which give it starts and are its boundary."""
+    """Fits a family after the simpler ones within it, which give it starts and are its boundary. It is a `Climb`."""
 
-    def __init__(self, likelihood: Likelihood, whole: bool = False) -> None:
-        self.likelihood = likelihood
-        self.project = project_exactly if whole else project
-        self.means = len(likelihood.mean_basis)
-        self.peaks: dict[Family, Peak] = {}
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood, self.y, self.weights = likelihood, likelihood.observations.y, likelihood.weights
         self.doubtful = False
         """Whether the last family's peak had a close rival."""
+        self._peaks: dict[Family, Peak] = {}
+        self._solvers: dict[Part, Matrix] = {}
 
     def peak(self, family: Family) -> Peak:
-        if family not in self.peaks:
-            likelihood = self.likelihood.under(family)
-            edges = [self.peak(family.at_zero_dispersion)] if family.at_zero_dispersion else []
-            if (
-                family.zero_part == "inflation"
-                and family.count_part
-                and reaches_constant(likelihood.zero_basis, likelihood.weights)
-            ):
-                edges.append(self.peak(family.count_part))
-            climbs = [maximise(likelihood, start) for start in self._starts(family)]
+        if family not in self._peaks:
+            likelihood, limits = (
+                self.likelihood.under(family),
+                [r for r in family.restrictions if self._is_edge(family, r)],
+            )
+            edges = [self.peak(limit.family) for limit in limits]
+            simpler = next((limit.family for limit in limits if limit.kind == "boundary"), None)
+            climbs = self._climb(likelihood, family.starts(self) if family.starts else [Start(simpler)])
             best = _highest(climbs)
-            rivals = edges + [climb for climb in climbs if climb.value < best.value - 1e-4]
-            self.doubtful = any(rival.value > best.value - _CLEAR_MARGIN for rival in rivals)
-            if family.zero_part == "inflation" and (self.doubtful or not best.regular):
-                best = _highest([best, *(maximise(likelihood, start) for start in self._edge_starts(family))])
+            rivals = edges + [climb for climb in climbs if climb.value < best.value - _SAME_PEAK]
+            doubtful = any(rival.value > best.value - _CLEAR_MARGIN for rival in rivals)
+            if family.further_starts and (doubtful or not best.regular):
+                best = _highest([best, *self._climb(likelihood, family.further_starts(self))])
+            if not math.isfinite(best.value):  # the guesses' regression left the family's range
+                level = float(np.average(self.guesses(family), weights=self.weights))
+                best = self._climb(likelihood, [Start(None, {"mean": level})])[0]
             # An edge comes first, so it wins a tie.
-            self.peaks[family] = _highest([*reversed(edges), best])
-        return self.peaks[family]
+            self._peaks[family], self.doubtful = _highest([*reversed(edges), best]), doubtful
+        return self._peaks[family]
 
-    def first_guess(self, family: Family) -> Vector:
-        likelihood = self.likelihood
-        guesses = likelihood.guesses()
-        mean = self.project(likelihood.mean_basis, likelihood.weights, guesses)
-        if not family.dispersion:
-            return mean
-        spread = math.sqrt(likelihood.weights @ (guesses - mean @ likelihood.mean_basis) ** 2 / likelihood.n)
-        return np.append(mean, family.first_dispersion(max(spread, 1e-150), likelihood.observed[Y]))
-
-    def _count_part(self, family: Family, source: Peak) -> Vector:
-        """The source's mean, with its dispersion if it has one, in the layout of `family`."""
-        theta = source.point.theta
-        if not family.dispersion:
-            return theta[: self.means]
-        if source.likelihood.family.dispersion:
-            return theta[: self.means + 1]
-        return np.append(theta[: self.means], self.first_guess(family)[-1])
-
-    def _zero_part(self, logits: Vector | float) -> Vector:
-        likelihood = self.likelihood
-        return project(likelihood.zero_basis, likelihood.weights, logits - likelihood.offsets[1])
-
-    def _starts(self, family: Family) -> list[Vector]:
-        likelihood = self.likelihood
-        if family.count_part is None:
-            simpler = family.at_zero_dispersion
-            return [self._count_part(family, self.peak(simpler)) if simpler else self.first_guess(family)]
-        starts = []
-        if family.at_zero_dispersion:
-            simpler_peak = self.peak(family.at_zero_dispersion)
-            if simpler_peak.likelihood.family.zero_part and (simpler_peak.regular or family.zero_part == "hurdle"):
-                zero = simpler_peak.point.theta[self.means :]
-                starts.append(np.append(self._count_part(family, simpler_peak), zero))
-        is_zero = likelihood.observed[Y] == 0
-        if family.zero_part == "hurdle":
-            return starts or [np.append(self.first_guess(family), self._zero_part(np.where(is_zero, -1.5, 1.5)))]
-        plain = self.peak(family.count_part)
-        counts = self._count_part(family, plain)
-        # Few structural zeros, evenly spread; and as many as the zeros allow, with the mean taken from the rest.
-        starts.append(np.append(counts, self._zero_part(-2.0)))
-        positive_mean = project(likelihood.mean_basis, likelihood.weights * ~is_zero, likelihood.guesses())
-        starts.append(
-            np.concatenate([positive_mean, counts[self.means :], self._zero_part(np.where(is_zero, 1.5, -2.5))])
+    def _is_edge(self, family: Family, restriction: Restriction) -> bool:
+        smaller, seen, parts = restriction.family, self.likelihood.observations, self.likelihood.parts
+        if restriction.kind == "tail":
+            plain = parts["mean"].offset is None and parts["dispersion"].regressors.size == 1
+            return plain and seen.entry is not None and bool((seen.entry > 0).all())
+        fading: set[Part] = family.index.keys() - smaller.index.keys()
+        return (
+            restriction.kind == "boundary"
+            and (smaller.support is family.support or bool(smaller.support.holds(seen.y).all()))
+            and all(reaches_constant(parts[part].regressors, self.weights) for part in fading)
         )
-        return starts
 
-    def _edge_starts(self, family: Family) -> list[Vector]:
-        """Starts with structural zeros at one end of the zero part's regressors only, where other peaks hide."""
-        likelihood = self.likelihood
-        if family.count_part is None or len(likelihood.zero_basis) < 2:
-            return []
-        plain = self.peak(family.count_part)
-        basis, weights = likelihood.zero_basis, likelihood.weights
-        # Each row's slope of the log-likelihood as inflation starts from nothing.
-        chances = np.exp(plain.likelihood.outputs(plain.point.theta)[VALUE])
-        pull = np.where(likelihood.observed[Y] == 0, 1 / np.maximum(chances, 1e-3), 0.0) - 1
-        directions = [project(basis, weights, pull) @ basis, plain.likelihood.predictors(plain.point.theta)[MEAN]]
-        starts = []
-        for direction in directions:
-            centred = direction - weights @ direction / likelihood.n
-            if (spread := math.sqrt(weights @ centred**2 / likelihood.n)) > 1e-8:
-                for slope in (3.0, -3.0):
-                    zero = self._zero_part(slope * centred / spread - 6.0)
-                    starts.append(np.append(self._count_part(family, plain), zero))
-        return starts
+    def _climb(self, likelihood: Likelihood, starts: list[Start]) -> list[Peak]:
+        return [maximise(likelihood, self._theta(likelihood, start)) for start in starts]
+
+    def _theta(self, likelihood: Likelihood, start: Start) -> Vector:
+        family, pieces, rough = likelihood.family, [], None
+        source = self.peak(start.like) if start.like else None
+        for parameter, block in zip(family.parameters, likelihood.blocks, strict=True):
+            target = start.predictors.get(parameter.part)
+            if target is None and source and (found := counterpart(parameter, source.likelihood.family)):
+                pieces.append(found[1] * source.point.theta[source.likelihood.slices[found[0]]])
+                continue
+            if target is None and parameter.part == "mean" and not parameter.start:
+                target = self.guesses(family)
+            elif target is None:
+                rough = rough or self._rough(family)
+                target = parameter.start(rough) if parameter.start else parameter.power * math.log(rough.spread)
+            pieces.append(self._project(parameter.part, block, target))
+        return np.concatenate(pieces)
+
+    def _project(self, part: Part, block: Block, target: float | Vector) -> Vector:
+        if part not in self._solvers:
+            self._solvers[part] = _solver(block.regressors, self.weights)
+        own = target if block.offset is None else target - block.offset
+        return self._solvers[part] @ block.regressors.sums(self.weights * own, 0)
+
+    def _rough(self, family: Family) -> Rough:
+        guesses = self.guesses(family)
+        spread = math.sqrt(self.weights @ (guesses - self.smoothed("mean", guesses)) ** 2 / self.likelihood.n)
+        return Rough(self.y, self.weights, max(spread, 1e-150))
+
+    def guesses(self, family: Family) -> Vector:
+        return family.guess(self.y, self.likelihood.observations.extra)
+
+    def width(self, part: Part) -> int:
+        return self.likelihood.parts[part].regressors.size
+
+    def smoothed(self, part: Part, values: Vector, weights: Vector | None = None, offset: bool = True) -> Vector:
+        regressors, known = self.likelihood.parts[part]
+        shift = known if offset and known is not None else 0.0
+        if weights is None:
+            coefficients = self._project(part, Block(regressors), values - shift)
+        else:
+            coefficients = _solver(regressors, weights) @ regressors.sums(weights * (values - shift), 0)
+        return fitted_values(regressors, coefficients, values.size) + shift
+
+    def reached(self, family: Family) -> tuple[Family, bool]:
+        return self.peak(family).likelihood.family, self.peak(family).regular
+
+    def fitted(self, family: Family) -> tuple[Matrix, Vector]:
+        likelihood, theta = self.peak(family).likelihood, self.peak(family).point.theta
+        return likelihood.predictors(theta), np.concatenate([jet[VALUE] for _, jet in likelihood.jets(theta)])
 
 
 def _highest(peaks: list[Peak]) -> Peak:
     """The first of the highest, within rounding."""
     values = [peak.value if math.isfinite(peak.value) else -math.inf for peak in peaks]
-    enough = max(values) - 1e-8 * max(1.0, peaks[0].likelihood.n / 1000)
+    enough = max(values) - 10 * negligible_gain(peaks[0].likelihood)
     return next(peak for peak, value in zip(peaks, values, strict=True) if value >= enough)

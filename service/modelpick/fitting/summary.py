@@ -11,28 +11,18 @@ from modelpick.fitting.specification import Model
 
 def linear_context(model: Model, intercept: bool) -> Context:
     """What R^2 needs: as in R, the variation is about the mean only if the model has an intercept."""
-    y, weights = model.linear_response - model.offset, model.sample.weights
-    deviations = y - weights @ y / model.sample.n if intercept else y
-    total_ss = float(weights @ deviations**2)
-    return Context(model.sample.n, total_ss, model.sample.n - intercept, log_jacobian=model.linear_log_jacobian)
-
-
-def residual_ss(fit: Fit) -> float:
-    return fit.model.sample.n * math.exp(2 * fit.peak.point.theta[-1]) if fit.model.linear else math.nan
+    y, weights, n = model.linear_response - model.offset, model.sample.weighting.metric, model.sample.n
+    deviations = y - weights @ y / weights.sum() if intercept else y
+    return Context(n, float(weights @ deviations**2), n - intercept)
 
 
 def r_squared(fit: Fit) -> float | None:
-    model = fit.model
-    return (
-        1 - residual_ss(fit) / linear_context(model, model.design.formula.intercept).total_ss if model.linear else None
-    )
+    return 1 - fit.rss / fit.least_squares.context.total_ss if fit.least_squares else None
 
 
 def summarise(fit: Fit) -> list[float]:
-    """The fit's entry in each field of Fits."""
-    press = math.nan
-    if fit.model.linear:
-        free = 1 - np.einsum("ji,ji->i", fit.basis.vectors, fit.basis.vectors) / fit.model.sample.n
-        residuals = fit.model.linear_response - fit.predictors[0]
-        press = float(fit.model.sample.weights @ (residuals / free) ** 2) if free.min() > 1e-9 else math.nan
-    return [-2 * fit.log_likelihood, fit.n_parameters, residual_ss(fit), press, fit.trace()]
+    """The entry in each field of Fits, for a fit of all its model's terms."""
+    if fit.least_squares:
+        every_term = np.ones((1, len(fit.model.design.labels)), np.bool_)
+        return [float(field[0]) for field in fit.least_squares.score(every_term, with_rows=True)]
+    return [-2 * fit.log_likelihood, fit.n_parameters, math.nan, math.nan, fit.trace()]

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from modelpick.arrays import Indices, Matrix, Vector, inlined, kernel
 from modelpick.budget import checkpoint
-from modelpick.numerics.orthogonal import dot, reflect, subtract
+from modelpick.numerics.orthogonal import dot, extend_basis, reflect, subtract
 
 RowValues = Callable[[slice], Matrix]
 """Variables that are computed for some rows at a time, so that they never fill the memory."""
@@ -18,6 +18,7 @@ _ROUNDING = 16 * float(np.finfo(np.float64).eps)  # covers data that were printe
 # A column is aliased when less than this share of its length lies outside the span of the others.
 ALIAS_TOLERANCE = 1e-10
 _RESPONSE_TOLERANCE = 1e-13
+_SURELY_NEW = 1e-6  # of its length; beyond this and a wide multiple of the rounding, a column needs no closer look
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,33 @@ class Factor:
     def independent(self) -> Indices:
         return np.flatnonzero(np.diff(self.heights, prepend=0))
 
+    def subset(self, columns: Indices) -> tuple[Indices, Matrix, Matrix]:
+        """Of some columns in order: those that are not aliased, their orthonormal basis, and their lower triangle."""
+        return _triangularise(*self.columns, columns)
+
     def in_own_units(self, columns: Indices, standardised: Matrix) -> Matrix:
         """Turn coefficients of standardised columns, one per row of the argument, into those of the columns."""
         coefficients: Matrix = standardised / self.scales[columns, None]
         if self.intercept:
             coefficients[0] -= self.centres[columns] @ coefficients
         return coefficients
+
+
+@kernel
+def _triangularise(
+    coordinates: Matrix, heights: Indices, floors: Vector, columns: Indices
+) -> tuple[Indices, Matrix, Matrix]:
+    size = coordinates.shape[1]
+    basis, triangle = np.empty((size + 1, size)), np.zeros((size + 1, size + 1))
+    kept, rank = np.empty(size, np.int64), 0
+    for j in columns:
+        if extend_basis(basis, rank, coordinates[j, : heights[j]], triangle[rank], floors[j]):
+            kept[rank], rank = j, rank + 1
+    return kept[:rank], basis[:rank], triangle[:rank, :rank].copy()
+
+
+def inverse_of_lower(triangle: Matrix) -> Matrix:
+    return lapack.dtrtri(triangle.T, lower=0)[0].T if triangle.size else triangle
 
 
 def row_blocks(rows: int, size: int) -> Iterator[tuple[int, int]]:
@@ -58,7 +80,7 @@ def row_blocks(rows: int, size: int) -> Iterator[tuple[int, int]]:
 
 
 def weighted_products(values_at: RowValues, weights: Vector) -> Matrix:
-    count, weighted = len(values_at(slice(0))), weights.max() > 1
+    count, weighted = len(values_at(slice(0))), bool((weights != 1).any())
     total = np.zeros((count, count))
     for start, stop in row_blocks(weights.size, max(256, 100_000 // max(count, 1))):
         block = values_at(slice(start, stop))
@@ -119,7 +141,7 @@ def _mark_aliases(
         column, rank = coordinates[j], heights[j - 1] if j else 0
         new = math.sqrt(dot(column[rank : j + 1], column[rank:]))
         heights[j], floors[j] = rank + 1, lengths[j] * (_RESPONSE_TOLERANCE if j == response else ALIAS_TOLERANCE)
-        if new <= 1e-6 * lengths[j] + 1e3 * noise[: j + 1].max():
+        if new <= _SURELY_NEW * lengths[j] + 1e3 * noise[: j + 1].max():
             rounding = noise[j] + dot(np.abs(_as_sum_of_earlier(coordinates, heights, j, 0.0)), noise)
             if new <= rounding + floors[j]:
                 multiples = _as_sum_of_earlier(coordinates, heights, j, min(rounding + new, 1e-3 * lengths[j]))
@@ -138,11 +160,11 @@ def factorise(parts: Sequence[Matrix], weights: Vector, *, intercept: bool, resp
     for part in parts:
         _locate(part, weights, first, intercept, centres, scales)
         first += len(part)
-    total = float(weights.sum())
+    total, weighted = float(weights.sum()), bool((weights != 1).any())
     triangle = np.zeros((count, count), order="F")
     for start, stop in row_blocks(rows if count else 0, max(128, 32_000 // max(count, 1))):
         block = standardised_rows(parts, centres, scales, start, stop)
-        if total != rows:
+        if weighted:
             block *= np.sqrt(weights[start:stop])
         triangle = lapack.dtpqrt(0, min(count, 4 + count // 16, 32), triangle, block.T, True, True)[0]
     coordinates, heights, floors = triangle.T, np.zeros(count, np.int64), np.empty(count)

@@ -1,0 +1,158 @@
+"""What a caller asks for, with its names resolved and its options checked, before any row is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from modelpick.data.sample import ColumnUse, Sample
+from modelpick.data.source import Source
+from modelpick.data.table import Table
+from modelpick.errors import Path, Refusal, about, quote
+from modelpick.families.family import Family, Part
+from modelpick.families.location_scale import GAUSSIAN, LOGNORMAL
+from modelpick.families.registry import FAMILIES, find_family
+from modelpick.formula.syntax import Node
+from modelpick.formula.terms import Formula, read_formula, uses_of
+
+FORMULA_FIELDS: dict[Part, str] = {"mean": "formula", "dispersion": "dispersion_formula", "zero": "zero_formula"}
+_COLUMN_FIELDS = ("offset", "trials", "event", "upper", "censored_below", "censored_above", "truncated_below")
+CENSORING_FIELDS = ("event", "upper", "censored_below", "censored_above")
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    formula: str | None = None
+    family: str = "gaussian"
+    link: str | None = None
+    offset: str | None = None
+    trials: str | None = None
+    event: str | None = None
+    zero_formula: str | None = None
+    dispersion_formula: str | None = None
+    upper: str | None = None
+    censored_below: float | str | None = None
+    censored_above: float | str | None = None
+    truncated_below: float | str | None = None
+    name: str = ""
+    path: Path = ()
+    """Where this model stands in a request that has several."""
+
+    @property
+    def subject(self) -> str:
+        return f"Model {quote(self.name)}" if self.path else ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: ModelSpec
+    family: Family
+    response: str
+    formulas: dict[Part, Formula]
+    """The mean's holds every offset."""
+    roles: dict[str, Node]
+    """The values of `trials`, `event` and the like, from those fields or from the formula's left side."""
+
+    @property
+    def formula(self) -> Formula:
+        return self.formulas["mean"]
+
+    def uses(self) -> list[ColumnUse]:
+        uses = self.formula.response_uses()
+        for role, node in self.roles.items():
+            uses += [(node.text, "open_ended")] if role == "upper" else uses_of(node)
+        return uses + [use for formula in self.formulas.values() for use in formula.predictor_uses()]
+
+
+def fields_taken(family: Family) -> list[str]:
+    """The optional fields of a model that apply to a family."""
+    taken = {
+        "offset": [parameter.part for parameter in family.parameters].count("mean") == 1,
+        "trials": family.extra == "trials",
+        "zero_formula": family.zero_part is not None,
+        "dispersion_formula": family.dispersion is not None,
+        **dict.fromkeys(CENSORING_FIELDS, family.tail is not None and not family.discrete),
+        "truncated_below": family.tail is not None,
+        "precision_weights": family.takes_precisions,
+    }
+    return [field for field, applies in taken.items() if applies]
+
+
+def _check_applies(field: str, family: Family, *path: str) -> None:
+    if field not in fields_taken(family):
+        names = dict.fromkeys(other.name for other in FAMILIES if field in fields_taken(other))
+        raise Refusal(f"{field} does not apply to the {family.name} family, only to {', '.join(names)}.", *path)
+
+
+def _roles(spec: ModelSpec, formula: Formula, table: Table, family: Family) -> dict[str, Node]:
+    roles = {}
+    for field in _COLUMN_FIELDS:
+        if (value := getattr(spec, field)) is not None:
+            _check_applies(field, family, field)
+            roles[field] = Node("name", table.resolve(value)) if isinstance(value, str) else Node("number", repr(value))
+    trials = formula.successes and formula.failures and Node("chain", "+", (formula.successes, formula.failures))
+    for field, node in (("trials", trials), ("event", formula.event), ("truncated_below", formula.entry)):
+        if node:
+            _check_applies(field, family, "formula")
+            if roles.setdefault(field, node) != node:
+                raise Refusal(f"The formula's left side already gives {field}. Leave out one of the two.", field)
+    if "upper" in roles and "event" in roles:
+        raise Refusal("Give upper or event, not both: a null in upper is right censoring.", "upper")
+    if family.extra == "minimum" and "truncated_below" not in roles:
+        raise Refusal(f"The {family.name} family needs truncated_below, the point where its tail starts.", "family")
+    return roles
+
+
+def _side_formula(field: str, text: str, table: Table, reserved: set[str], response: str) -> Formula:
+    try:
+        formula = read_formula(text, table, reserved | {response})
+    except Refusal as refusal:
+        raise Refusal(f"In {field}: {refusal.detail}", field) from None
+    if formula.response not in (None, response):
+        raise Refusal(f"{field} takes no response of its own. Write it as ~ a + b.", field)
+    return formula
+
+
+def _plan(spec: ModelSpec, source: Source, reserved: set[str]) -> Plan:
+    family, table = find_family(spec.family, spec.link), source.table
+    if spec.formula is None and table.form != "x":
+        raise Refusal("A formula is required, such as y ~ a + b; only a design matrix has a default.", "formula")
+    formula = read_formula("y ~ ." if spec.formula is None else spec.formula, table, reserved)
+    if formula.response is None:
+        raise Refusal("The formula needs a response on its left side, as in y ~ a + b.", "formula")
+    response, roles = formula.response, _roles(spec, formula, table, family)
+    if formula.log_response and (family.discrete or family.support.zero_mass):
+        raise Refusal(f"The {family.name} family describes the response itself, not its logarithm.", "formula")
+    if formula.log_response and family is GAUSSIAN:
+        family, formula = LOGNORMAL, replace(formula, log_response=False)
+    if source.weights is not None and source.kind == "precision_weights":
+        _check_applies(source.kind, family, "family")
+    if (offset := roles.pop("offset", None)) is not None:
+        if offset in formula.offsets:
+            raise Refusal(f"{quote(spec.offset)} is an offset twice: in the formula and in offset.", "offset")
+        formula = replace(formula, offsets=[*formula.offsets, offset])
+    elif formula.offsets:
+        _check_applies("offset", family, "formula")
+    formulas: dict[Part, Formula] = {"mean": formula if family.has_intercept else replace(formula, intercept=True)}
+    reserved = reserved | {name for name, _ in formula.response_uses()}
+    for part, field in list(FORMULA_FIELDS.items())[1:]:
+        if "".join((text := getattr(spec, field) or "~ 1").split()) != "~1":
+            _check_applies(field, family, field)
+        elif part != "zero" or not family.zero_part:
+            continue
+        formulas[part] = _side_formula(field, text, table, reserved, response)
+    return Plan(spec, family, response, formulas, roles)
+
+
+def plan_models(source: Source, specs: Sequence[ModelSpec]) -> tuple[list[Plan], Sample]:
+    table = source.table
+    weights = None if source.weights is None else table.resolve(source.weights, source.kind)
+    groups: list[ColumnUse] = [(table.resolve(name, "clusters"), "groups") for name in source.clusters]
+    reserved = {name for name, _ in groups} | ({weights} if weights is not None else set())
+    for spec in specs:
+        for field in _COLUMN_FIELDS:
+            if isinstance(name := getattr(spec, field), str):
+                reserved.add(table.resolve(name, *spec.path, field))
+    plans = []
+    for spec in specs:
+        with about(spec.subject, *spec.path):
+            plans.append(_plan(spec, source, reserved))
+    return plans, Sample(table, [use for plan in plans for use in plan.uses()] + groups, weights, source.kind)
