@@ -84,12 +84,16 @@ def test_faulty_formulas_name_their_cause(formula, cause):
         design(formula)
 
 
-_ATOMS = st.sampled_from([*"abfg01.", "y", "code", "`odd name (%)`", "2", "1e999", "0.5", "raw=T", "é", "``"])
-_FUNCTIONS = st.sampled_from(["", "C", "I", "log", "exp", "poly", "offset", "-"])
+_ATOMS = st.sampled_from(
+    [*"abfg01.", "y", "code", "`odd name (%)`", "2", "1e999", "0.5", "raw=T", "é", "``", "'u'", "TRUE"]
+)
+_FUNCTIONS = st.sampled_from(
+    ["", "C", "I", "log", "exp", "poly", "offset", "-", "!", "scale", "ns", "relevel", "c", "pmin"]
+)
 _EXPRESSIONS = st.recursive(
     _ATOMS,
     lambda inner: (
-        st.builds("{}{}{}".format, inner, st.sampled_from([*"+-*:^/,", "**"]), inner)
+        st.builds("{}{}{}".format, inner, st.sampled_from([*"+-*:^/,", "**", "==", ">", "&", "|", "%in%"]), inner)
         | st.builds("{}({})".format, _FUNCTIONS, inner)
     ),
 )

@@ -1,6 +1,7 @@
 """Clients generated from the committed OpenAPI document, against the live service."""
 
 import importlib
+import io
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from tests.support.programs import program, run
 DOCUMENT = Path(__file__).parents[2] / "openapi" / "openapi.json"
 SOURCES = Path(__file__).with_name("clients")
 COLUMNS = HALD["columns"]
+CSV = "\n".join(",".join(map(str, row)) for row in [COLUMNS, *zip(*COLUMNS.values(), strict=True)])
 A, B = "y ~ x1 + x2", "y ~ x3 + x4"
 
 
@@ -24,7 +26,7 @@ def expected(api):
     comparison = api.post("vuong", data=HALD, a={"formula": A}, b={"formula": B})
     points = api.get("significance-points", n=[10, 20], p=2, rule="aic")["points"]
     return {
-        "best": [["x1", "x2"]] * 3,
+        "best": [["x1", "x2"]] * 4,
         "verdict": comparison["verdict"],
         "z": comparison["z_test"]["statistic"],
         "critical_values": [point["critical_value"] for point in points],
@@ -58,9 +60,13 @@ def test_the_python_client(server, expected, tmp_path, monkeypatch):
         a, b = models.ModelDefinition(formula=A), models.ModelDefinition(formula=B)
         comparison = call("comparison.compare_models", body=models.VuongRequest(data=columns, a=a, b=b))
         points = call("distributions.get_significance_points", n=[10, 20], p=[2], rule=[models.Rule.AIC]).points
+        file = importlib.import_module("generated_client.types").File(io.BytesIO(CSV.encode()), "hald.csv")
+        upload = models.SubsetsUpload(data=file, request='{"formula": "y ~ .", "criterion": "bic"}')
+        answers = [subsets(data, "y ~ .") for data in (matrix, columns, records)]
+        answers.append(call("selection.rank_subsets", body=upload))
         refusal = subsets(columns, "y ~ absent")
         assert expected == {
-            "best": [subsets(data, "y ~ .").models[0].terms for data in (matrix, columns, records)],
+            "best": [answer.models[0].terms for answer in answers],
             "verdict": comparison.verdict,
             "z": comparison.z_test.statistic,
             "critical_values": [point.critical_value for point in points],
@@ -76,6 +82,6 @@ def test_the_typescript_client(server, expected, tmp_path):
     tools = tmp_path / "node_modules" / ".bin"
     run(tools / "openapi-typescript", DOCUMENT, "--default-non-nullable=false", "-o", "modelpick.d.ts", cwd=tmp_path)
     run(tools / "tsc", "--strict", "--target", "es2022", "--module", "nodenext", "calls.ts", cwd=tmp_path)
-    arguments = json.dumps([server.url, COLUMNS])
+    arguments = json.dumps([server.url, COLUMNS, CSV])
     script = f"import {{call}} from './calls.js'; console.log(JSON.stringify(await call(...{arguments})))"
     assert json.loads(run(node, "--input-type=module", "--eval", script, cwd=tmp_path)) == expected

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 
 from tests.support.programs import run
@@ -36,6 +37,22 @@ def test_every_example_runs(api, method, path):
             "examples"
         ][0]
     assert api.client.request(method, path, params=query, json=body).status_code == 200
+
+
+@pytest.mark.parametrize("path", [path for method, path in OPERATIONS if method == "post"])
+def test_every_request_with_a_table_takes_a_file(api, path):
+    content = DOCUMENT["paths"][path]["post"]["requestBody"]["content"]
+    schemas = {kind: SCHEMAS[body["schema"]["$ref"].split("/")[-1]] for kind, body in content.items()}
+    example = schemas["application/json"]["examples"][0]
+    assert ("multipart/form-data" in schemas) == ("data" in example)
+    if "data" in example:
+        tables = {part: example[part] for part in ("data", "new_data") if part in example}
+        frames = {part: pd.DataFrame(table.get("columns") or table["records"]) for part, table in tables.items()}
+        files = {part: ("t.csv", frame.to_csv().encode()) for part, frame in frames.items()}
+        request = schemas["multipart/form-data"]["properties"]["request"]["examples"][0]
+        uploaded = api.client.post(path, files=files, data={"request": request})
+        assert uploaded.status_code == 200
+        assert "plots" in path or uploaded.json() == api.client.post(path, json=example).json()
 
 
 def test_the_docs_page_needs_no_other_host(api):

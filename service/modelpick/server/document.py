@@ -17,6 +17,12 @@ _FILES = {
     "data": "The table: CSV, TSV, Parquet or Arrow IPC, which may be gzipped.",
     "new_data": "Rows to predict at, in any of the same formats.",
 }
+_REQUEST_ID = {
+    "name": "X-Request-ID",
+    "in": "header",
+    "description": "Your own name for this request, which the response and the log repeat.",
+    "schema": {"type": "string"},
+}
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 
 
@@ -45,8 +51,9 @@ def _name(schemas: dict[str, Any], name: str, inline: dict[str, Any]) -> None:
     inline["$ref"] = f"#/components/schemas/{name}"
 
 
-def _add_upload(schemas: dict[str, Any], body: dict[str, Any]) -> None:
+def _add_upload(schemas: dict[str, Any], operation: dict[str, Any]) -> None:
     """A request with a table may also be a form, in which the table is a file."""
+    body = operation["requestBody"]["content"]
     name = body["application/json"]["schema"]["$ref"].rpartition("/")[2]
     files = [part for part in _FILES if part in schemas[name]["properties"]]
     if not files:
@@ -66,6 +73,8 @@ def _add_upload(schemas: dict[str, Any], body: dict[str, Any]) -> None:
         "required": ["data", "request"],
     }
     body["multipart/form-data"] = {"schema": {"$ref": f"#/components/schemas/{upload}"}}
+    # With two kinds of body and no optional parameter, openapi-python-client 0.29 writes code that cannot be imported.
+    operation["parameters"] = [_REQUEST_ID]
 
 
 def build_document(app: FastAPI) -> dict[str, Any]:
@@ -83,7 +92,7 @@ def build_document(app: FastAPI) -> dict[str, Any]:
         _name(schemas, "Ranks", schemas[model]["properties"]["ranks"]["anyOf"][0])
     for item in document["paths"].values():
         if "post" in item:
-            _add_upload(schemas, item["post"]["requestBody"]["content"])
+            _add_upload(schemas, item["post"])
     document["components"]["schemas"] = dict(sorted(schemas.items()))
     for name, schema in schemas.items():
         for field, description in inherited_descriptions(name).items():

@@ -10,7 +10,7 @@ function must<T>({ data, error }: { data?: T; error?: Schemas["Problem"] }): T {
   return data;
 }
 
-export async function call(baseUrl: string, columns: Columns) {
+export async function call(baseUrl: string, columns: Columns, csv: string) {
   const client = createClient<paths>({ baseUrl });
   const { x1, x2, x3, x4, y } = columns;
   const forms: Schemas["Data"][] = [
@@ -23,6 +23,12 @@ export async function call(baseUrl: string, columns: Columns) {
     const subsets = must(await client.POST("/v1/subsets", { body: { data, formula: "y ~ .", criterion: "bic" } }));
     best.push(subsets.models[0].terms);
   }
+  const file = new File([csv], "hald.csv");
+  const upload: Schemas["SubsetsUpload"] = { data: file.name, request: '{"formula": "y ~ .", "criterion": "bic"}' };
+  const form = new FormData();
+  form.set("data", file);
+  form.set("request", upload.request);
+  best.push(must(await client.POST("/v1/subsets", { body: upload, bodySerializer: () => form })).models[0].terms);
   const pair = { a: { formula: "y ~ x1 + x2" }, b: { formula: "y ~ x3 + x4" } };
   const comparison = must(await client.POST("/v1/vuong", { body: { data: { columns }, ...pair } }));
   const { points } = must(
