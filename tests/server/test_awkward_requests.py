@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from modelpick.criteria.significance import RULES
+from modelpick.families import supports
 from modelpick.families.registry import FAMILIES
+from modelpick.fitting.plan import fields_taken
 from tests.server.test_openapi import DOCUMENT
 from tests.support.reference import CRITERIA
 
@@ -20,20 +22,33 @@ RIGHT_SIDES = [
     "a + b",
     "a*f",
     "0 + f + a",
-    ".",
+    ". - u - t",
     "f*g",
     "(a + b + f)^2",
     "poly(a, 2)",
     "a + offset(b)",
     "0 + b",
+    "ns(a, 2)",
+    "scale(a) * e",
+    "I(a > b) + relevel(f, 1)",
 ]
+OPTIONAL_FIELDS = {
+    "zero_formula": [f"~ {right}" for right in RIGHT_SIDES[:6]],
+    "dispersion_formula": ["~ a", "~ f"],
+    "trials": ["t"],
+    "event": ["e"],
+    "upper": ["u"],
+    "censored_below": [0, 1, "b"],
+    "censored_above": [1, 1e6],
+    "truncated_below": [0, 1e-301, "b"],
+}
 
 
 class Maker:
     def __init__(self, seed):
         self.random = np.random.default_rng(seed)
         self.n = self.pick(1, 2, 3, 4, 6, 10, 10, 25, 25, 25, 60, 60)
-        self.support = self.pick("real", "real", "positive", "count", "successes")
+        self.support = self.pick(*(family.support for family in FAMILIES), *[supports.REAL] * 10)
 
     def pick(self, *options):
         return options[self.random.integers(len(options))]
@@ -50,16 +65,24 @@ class Maker:
         a, n = self.numbers(), self.n
         y = self.pick(self.numbers(), self.numbers(), a + self.random.normal(size=n), a)
         counts = self.random.poisson(self.pick(0.2, 2, 5, 1e3, 1e9), n) * (self.random.random(n) < 0.8)
-        y = {"real": y, "positive": abs(y) + 1e-300, "count": counts, "successes": y > 0}[self.support]
+        y = {
+            supports.REAL: y,
+            supports.POSITIVE: abs(y) + 1e-300,
+            supports.NONNEGATIVE: abs(y) * (counts > 0),
+            supports.UNIT_INTERVAL: (0.5 + np.arctan(y) / np.pi).clip(1e-300, 1 - 1e-16),
+            supports.COUNTS: counts,
+            supports.SUCCESSES: 1 * (y > 0),
+        }.get(self.support, counts % 3)
         labels = {name: self.random.choice(list("uvwxyz")[: self.pick(1, 2, 3, 6)], n) for name in "fg"}
         others = {"w": self.random.integers(0, self.pick(2, 4, 10**6), n), "e": self.random.random(n) < 0.8}
+        others |= {"t": self.random.integers(1, 5, n), "u": y + self.random.choice([0, 1, np.nan], n)}
         return {"columns": {"y": y, "a": a, "b": self.pick(self.numbers(), self.numbers(), 2 * a)} | labels | others}
 
     def model(self):
         family = self.pick(*(family for family in FAMILIES if family.support == self.support))
         model = {"formula": f"y ~ {self.pick(*RIGHT_SIDES)}", "family": family.name, "link": family.link}
-        model |= {"zero_formula": f"~ {self.pick(*RIGHT_SIDES[:6])}"} if family.zero_part else {}
-        return model | (self.some(event=["e"]) if family.extra == "event" else {})
+        fields = self.some(**{name: OPTIONAL_FIELDS[name] for name in fields_taken(family) if name in OPTIONAL_FIELDS})
+        return model | dict(self.pick([], *([field] for field in fields.items()), list(fields.items())))
 
     def supplied(self, derivatives):
         k = self.pick(1, 2, 5)
@@ -69,8 +92,10 @@ class Maker:
         return {"log_likelihoods": self.numbers(), "n_parameters": k} | parts
 
     def request(self, path):
-        self.support = "real" if path in ("cox", "pretest") else self.support
-        table = {"data": self.data()} | self.some(weights=["w"])
+        self.support = supports.REAL if path in ("cox", "pretest") else self.support
+        table = {"data": self.data()} | self.some(
+            **{self.pick("weights", "precision_weights", "sampling_weights"): ["w"]}
+        )
         clusters, criterion = self.some(clusters=[["f"], ["f", "g"]]), self.some(criterion=CRITERIA)
         vuong = self.some(alpha=[1e-9, 0.5], assume_correct_model=[True], method=["classical"])
         arrays = self.some(clusters=[np.arange(self.n) % 3, [np.arange(self.n) % 3, np.arange(self.n) // 4]])

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from modelpick.arrays import Indices, Vector
-from modelpick.budget import checkpoint, reserve_cells
+from modelpick.budget import checkpoint, reserve_cells, scratch
 
 Arrow = Any
 """An Arrow array. Its type is known only when it is read."""
@@ -76,7 +76,18 @@ class Pieces:
         return sum(map(len, self.parts))
 
 
-Cells = Sequence[Any] | Vector | Parsed | Untyped | Pieces | Arrow
+@dataclass(frozen=True)
+class _Unusable:
+    """Cells that were not kept, since all that a model can get of them is a refusal."""
+
+    count: int
+    problem: str
+
+    def __len__(self) -> int:
+        return self.count
+
+
+Cells = Sequence[Any] | Vector | Parsed | Untyped | Pieces | _Unusable | Arrow
 
 
 def as_numbers(cells: Sequence[Any]) -> Vector | None:
@@ -109,6 +120,8 @@ def parse(cells: Cells, as_labels: bool) -> Parsed:
         return replace(_parse_arrow(cells.words, as_labels), untyped=True)
     if isinstance(cells, Pieces):
         return _join([parse(part, as_labels) for part in cells.parts])
+    if isinstance(cells, _Unusable):
+        raise Unreadable(cells.problem)
     return _parse_arrow(cells, as_labels)
 
 
@@ -116,20 +129,35 @@ def compact(cells: Sequence[Any] | Vector) -> Cells:
     """The same cells without a Python object for each, wherever that loses nothing."""
     try:
         parsed = parse(cells, as_labels=False)
-    except Unreadable:
-        pass  # which matters only if a model uses the column
-    else:
-        if parsed.numbers is None or isinstance(cells, np.ndarray) or all_exact(parsed.numbers):
-            reserve_cells(0 if parsed.words is None else parsed.words.nbytes / 8, "the table's text")
-            return parsed
+    except Unreadable as problem:
+        return _Unusable(len(cells), str(problem))
+    if parsed.words is not None:
+        reserve_cells(parsed.words.nbytes / 8 + (parsed.numbers is not None) * len(cells), "the table's text")
+    if parsed.numbers is None or isinstance(cells, np.ndarray) or all_exact(parsed.numbers):
+        return parsed
     reserve_cells(CELLS_PER_OBJECT * len(cells), "the table")
     return cells
+
+
+def concatenated(arrays: list[Vector], axis: int) -> Vector:
+    """In C order, whatever theirs is. The parts are about to be freed, so the second copy is held only for a moment."""
+    shape = [*arrays[0].shape]
+    shape[axis] = sum(array.shape[axis] for array in arrays)
+    with scratch():
+        reserve_cells(math.prod(shape), "the body's values")
+        return np.concatenate(arrays, axis, out=np.empty(shape))
 
 
 def compact_column(pieces: Iterable[list[Any] | Vector]) -> Cells:
     parts = [compact(piece if isinstance(piece, list) or piece.ndim == 1 else piece.tolist()) for piece in pieces]
     parsed = [part for part in parts if isinstance(part, Parsed)]
-    return _join(parsed) if len(parsed) == len(parts) else Pieces(parts)
+    if len(parsed) < len(parts):
+        return Pieces(parts)
+    with scratch():
+        reserve_cells(
+            sum(len(part) + (0 if part.words is None else part.words.nbytes / 2) for part in parsed), "the table"
+        )
+        return _join(parsed)
 
 
 def _parse_objects(cells: Sequence[Any], as_labels: bool) -> Parsed:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from modelpick.arrays import Vector
-from modelpick.budget import BUDGET, checkpoint
+from modelpick.budget import BUDGET, checkpoint, reserve_cells
 from modelpick.data import text
 from modelpick.data.cells import Arrow, Cells, Parsed, Unreadable, Untyped, all_exact, parse, parse_plain_numbers
 from modelpick.data.columns import INVISIBLE, LOGICAL_LEVELS, Categories, Column, label, tidy
@@ -32,6 +32,7 @@ _OTHER_MISSING = (
 )
 _MISSING_WORDS = {word.lower() for word in (*_NEVER_CATEGORIES, *_OTHER_MISSING.split())}
 _BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|or \w+|and \w+|(?:-|\u2013|to) ?\d+)")  # as in 0, 1, 2, 3+
+_CELLS_PER_WORD = 12  # in Arrow's hash tables
 _MOST_BANDS = 12
 _FEW_WORDS = 30  # Python checks these sooner than Arrow starts
 _WORDS_JUDGED = 4000  # a column with more is refused, unless they are identifiers or all turn out to be numbers
@@ -70,6 +71,7 @@ class ColumnReader:
         if parsed.words is None:
             return self._from_numbers(parsed)
         checkpoint()
+        reserve_cells(parsed.words.nbytes / 2 + _CELLS_PER_WORD * len(parsed.words), "the table's text")
         parsed = self._without_missing(parsed)
         if not len(parsed.words):
             return self._from_numbers(_with_values(parsed, np.empty(0)))

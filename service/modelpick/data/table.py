@@ -13,7 +13,7 @@ from pydantic import Field, WithJsonSchema, field_validator
 from modelpick.arrays import Vector
 from modelpick.budget import checkpoint, map_shared, reserve_cells, scratch
 from modelpick.data.cells import Cells as Cells
-from modelpick.data.cells import Unreadable
+from modelpick.data.cells import Parsed, Unreadable
 from modelpick.data.columns import Categories as Categories
 from modelpick.data.columns import Column, label, tidy
 from modelpick.data.readers.json_forms import sheet_of_columns
@@ -185,8 +185,8 @@ class Table:
             rows = max(map(len, cells.values()), default=0)
             reserve_cells(rows * (len(uses) + _WORKING_COLUMNS), "the table's columns")
             reads = map_shared(lambda use: self._convert(use, own[use[0]], cells[own[use[0]]]), uses, rows)
-            shared = {id(column) for column in cells.values()}
-        reserve_cells(rows * sum(id(read.column) not in shared for read in reads), "the table's columns")
+        in_place = {id(found.numbers if isinstance(found, Parsed) else found) for found in cells.values()}
+        reserve_cells(rows * sum(id(read.column) not in in_place for read in reads), "the table's columns")
         self._reads.update(zip(uses, reads, strict=True))
 
     def _sole(self, name: str) -> str:

@@ -24,7 +24,6 @@ from modelpick.data.readers.sheet import Bytes
 LONG_BYTES = 1 << 16
 _STRETCH_BYTES = 1 << 18
 _CONTAINER_COST = 5  # an array or object takes the memory of about this many numbers
-_CELLS_PER_VALUE = 2  # in the stretches, and once they are joined
 _MAX_DEPTH = 64
 _BLOCK = 32
 _COMMA, _QUOTE, _BACKSLASH, _OPEN, _CLOSE = b',"\\{}'
@@ -231,7 +230,7 @@ def parse_json(text: Bytes, schema: type[BaseModel], check_values: Callable[[int
     count, values = _cut(text, stretches)
     check_values(values)
     if count > 0:
-        reserve_cells(_CELLS_PER_VALUE * values, "the body's values")
+        reserve_cells(values, "the body's values")
         return _Parser(text, stretches[:count]).document(schema)
     if count < 0 and text.size > _STRETCH_BYTES:
         raise ValueError(f"it is cut short, or its brackets do not match or are nested over {_MAX_DEPTH} deep")

@@ -9,7 +9,7 @@ import numpy as np
 
 from modelpick.arrays import Matrix
 from modelpick.budget import checkpoint, reserve_cells
-from modelpick.data.cells import CELLS_PER_OBJECT, Cells, Pieces, compact
+from modelpick.data.cells import CELLS_PER_OBJECT, Cells, Pieces, compact, concatenated
 from modelpick.data.readers.sheet import Sheet
 from modelpick.errors import Refusal, quote
 
@@ -71,8 +71,8 @@ def compact_rows(pieces: Iterable[list[Any] | Matrix]) -> Pieces:
         if isinstance(piece, list) or piece.ndim != 2 or (matrices and piece.shape[1] != len(matrices[0])):
             return _in_blocks(chain((matrix.T for matrix in matrices), [piece], pieces), by_column)
         matrices.append(piece.T)
-    columns = np.empty((len(matrices[0]), sum(matrix.shape[1] for matrix in matrices)))
-    return Pieces([_Block(columns.shape[1], np.concatenate(matrices, axis=1, out=columns))])
+    columns = concatenated(matrices, axis=1)
+    return Pieces([_Block(columns.shape[1], columns)])
 
 
 def _parts(rows: list[Any] | Pieces, kind: type, field: str, rule: str) -> list[Any]:

@@ -19,7 +19,7 @@ from modelpick.arrays import Matrix, Vector
 from modelpick.budget import reserve_cells
 from modelpick.criteria.definitions import CRITERIA
 from modelpick.criteria.significance import RULES
-from modelpick.data.cells import CELLS_PER_OBJECT, Cells, Parsed, Pieces, as_numbers, compact_column
+from modelpick.data.cells import CELLS_PER_OBJECT, Cells, Parsed, Pieces, as_numbers, compact_column, concatenated
 from modelpick.data.readers.json_forms import compact_records, compact_rows
 from modelpick.families.registry import FAMILIES
 from modelpick.formula.syntax import MAX_FORMULA_LENGTH
@@ -46,7 +46,7 @@ def _joined(pieces: Iterable[Any]) -> Any:
                 items += part if isinstance(part, list) else part.tolist()
             return items
         arrays.append(piece)
-    return np.concatenate(arrays)
+    return concatenated(arrays, axis=0)
 
 
 def _vector(value: Any, validate: Callable[[Any], list[float]]) -> Vector:
