@@ -8,7 +8,7 @@ import numpy as np
 from modelpick.arrays import IndexRows, Indices, Matrix, Vector, kernel
 from modelpick.fitting.least_squares import LeastSquares, columns_of, inverse_of_lower
 from modelpick.numerics.orthogonal import dot, extend_basis, subtract
-from modelpick.selection.exact.drop_tree import Tree, advance
+from modelpick.selection.exact.drop_tree import Bench, Goal, Tree, advance
 from modelpick.selection.exact.leaderboard import Leaderboard
 from modelpick.selection.exact.prices import current_prices, price_bands
 from modelpick.selection.exact.relaxation import ceilings
@@ -136,10 +136,10 @@ class DropTask:
         """Search for a few milliseconds."""
         if not self.tree.pending.any():
             self._start_band(board)
-        limits = self._limits(board)
+        goal = Goal(self._limits(board), self.parents, *self.prices)
         found = np.empty((max(64, len(board.standings.masks), self.work // 1000), len(self.parents)), np.bool_)
         self.bounds = self.tree.unvisited()
-        count = advance(*self.tree, *self.tree.scratch(), self.parents, limits, *self.prices, found, self.work)
+        count = advance(self.tree, Bench.for_tree(self.tree), goal, found, self.work)
         self.work = min(2 * self.work, _LONGEST_SLICE)
         board.offer(self.space.completed(found[:count]))
         self.bounds = None

@@ -15,11 +15,12 @@ import numpy as np
 
 from modelpick.arrays import Cube, IndexRows, Indices, Mask, Masks, Matrix, Vector, inlined, lean_kernel
 from modelpick.numerics.orthogonal import scale_into, subtract
-from modelpick.selection.exact.knapsack import add_term, any_fits, fill_slack, lay_out, start_empty
+from modelpick.selection.exact.knapsack import Knapsack, add_term, any_fits, fill_slack, start_empty
 from modelpick.selection.exact.relaxation import CEILING, COEFFICIENT, DUAL, PROBE, THRESHOLD, lower_ceilings, tighten
 
 # A row of `nodes`: how many free terms, the child in progress, the model's terms and columns, and where its V starts.
 _COUNT, _CURSOR, _SIZE, _RANK, _BASE = range(5)
+_CHILDREN_WORTH_A_CEILING = 4  # only then does a lower ceiling repay its cost
 
 
 class Tree(NamedTuple):
@@ -94,14 +95,76 @@ class Tree(NamedTuple):
         droppable = self.starts[depths, self.nodes[depths, _COUNT]] - self.starts[depths, children]
         return self.costs[depths, children], self.nodes[depths, _RANK] - droppable
 
-    def scratch(self) -> tuple[Vector, Matrix, Matrix, IndexRows, Mask]:
-        count, columns = self.pending.shape[1] - 1, self.columns.shape[2]
-        widest, length = int(self.widths.max()), max(count, columns) + 2
-        vectors, tables = np.zeros((_VECTORS + 2 * widest + 1, length)), np.empty((2, (count + 1) * (length + widest)))
-        return np.empty(columns**2), vectors, tables, np.empty((4, length), np.int64), np.empty(count + 1, np.bool_)
+
+class Goal(NamedTuple):
+    """What is being searched for."""
+
+    limits: Matrix
+    """By terms and columns, the largest RSS that is wanted."""
+    parents: IndexRows
+    """For each term, padded with -1, those that it needs."""
+    price: float
+    column_price: float
 
 
-_VECTORS = 10  # the rows of scratch that `advance` names; the rest serve terms of several columns
+class _Node(NamedTuple):
+    """The child that is being visited."""
+
+    depth: int
+    """Its parent's."""
+    child: int
+    free: Indices
+    first: int
+    """Where its columns start among its parent's."""
+    span: int
+    """Its free columns."""
+    rss: float
+    size: int
+    rank: int
+
+
+class Bench(NamedTuple):
+    """Room to work on one node, so that the kernel allocates nothing."""
+
+    v: Vector
+    columns: Matrix
+    """The relaxation's vectors."""
+    edges: Indices
+    """Where each free term's columns start."""
+    costs: Vector
+    """What dropping each free term alone adds to the RSS."""
+    floors: Vector
+    """What it adds at least, among others."""
+    keys: Vector
+    order: Indices
+    absent: Mask
+    """Of the root's terms."""
+    sources: Indices
+    spare: Vector
+    pivots: Matrix
+    knapsack: Knapsack
+
+    @classmethod
+    def for_tree(cls, tree: Tree) -> "Bench":
+        count, columns, widest = tree.widths.size, tree.columns.shape[2], int(tree.widths.max())
+        length = max(count, columns) + 2
+        costs, floors, keys, spare = np.zeros((4, length))
+        edges, order, sources, shifts = np.empty((4, length), np.int64)
+        slack, least = np.empty((2, (count + 1) * (length + widest)))
+        return cls(
+            v=np.empty(columns**2),
+            columns=np.zeros((5, length)),
+            edges=edges,
+            costs=costs,
+            floors=floors,
+            keys=keys,
+            order=order,
+            absent=np.empty(count + 1, np.bool_),
+            sources=sources,
+            spare=spare,
+            pivots=np.zeros((widest + 1, length)),
+            knapsack=Knapsack(slack, least, shifts),
+        )
 
 
 @inlined
@@ -172,137 +235,165 @@ def _sort_by_keys(terms: Indices, keys: Vector, order: Indices, count: int) -> N
         order[place] = j
 
 
-@lean_kernel
-def advance(
-    nodes: IndexRows,
-    terms: IndexRows,
-    starts: IndexRows,
-    pending: Masks,
-    costs: Matrix,
-    columns: Cube,
-    covariances: Vector,
-    own_v: Vector,
-    vectors: Matrix,
-    tables: Matrix,
-    integers: IndexRows,
-    absent: Mask,
-    parents: IndexRows,
-    limits: Matrix,
-    price: float,
-    column_price: float,
-    found: Masks,
-    work: int,
-) -> int:
-    """Search until `work` is spent or `found` is full. Returns how many models it found."""
-    own, new_b, cost, floor, keys, spare = vectors[:5], vectors[5], vectors[6], vectors[7], vectors[8], vectors[9]
-    widest = (len(vectors) - _VECTORS) // 2
-    pivots, lower = vectors[_VECTORS:], vectors[_VECTORS + widest :]
-    order, source, edges, shifts = integers[0], integers[1], integers[2], integers[3]
-    constrained, count_found, depth = parents.shape[1] > 0, 0, -1
-    for level in range(len(pending)):
-        for child in range(nodes[level, _COUNT]):
-            depth = level if pending[level, child] else depth
+@inlined
+def _deepest_unfinished(tree: Tree) -> int:
+    depth = -1
+    for level in range(len(tree.pending)):
+        for child in range(tree.nodes[level, _COUNT]):
+            depth = level if tree.pending[level, child] else depth
+    return depth
 
-    while depth >= 0 and work > 0 and count_found < len(found):
-        child = nodes[depth, _CURSOR] - 1
-        while child >= 0 and not pending[depth, child]:
-            child -= 1
+
+@inlined
+def _last_pending(tree: Tree, depth: int) -> int:
+    for child in range(tree.nodes[depth, _CURSOR] - 1, -1, -1):
+        if tree.pending[depth, child]:
+            return child
+    return -1
+
+
+@inlined
+def _enter(tree: Tree, depth: int, child: int, edges: Indices) -> _Node:
+    parent, starts = tree.nodes[depth], tree.starts[depth, child:]
+    parent[_CURSOR], tree.pending[depth, child] = child, False
+    free, first = tree.terms[depth, child + 1 : parent[_COUNT]], starts[1]
+    for j in range(free.size + 1):
+        edges[j] = starts[j + 1] - first
+    rank = parent[_RANK] - (first - starts[0])
+    return _Node(depth, child, free, first, edges[free.size], tree.costs[depth, child], parent[_SIZE] - 1, rank)
+
+
+@inlined
+def _count_orphans(tree: Tree, node: _Node, parents: IndexRows, absent: Mask) -> int:
+    """Mark the terms that were dropped on the way to a node, and count its free terms that need one of them."""
+    absent[:] = False
+    for level in range(1, node.depth + 1):
+        absent[tree.terms[level, tree.nodes[level, _CURSOR]]] = True
+    orphans = 0
+    for term in node.free:
+        orphans += _is_orphan(parents[term], absent)
+    return orphans
+
+
+@inlined
+def _inherit(tree: Tree, node: _Node, bench: Bench) -> None:
+    """The node's V and vectors, from its parent's."""
+    v, columns = tree.covariances[tree.nodes[node.depth, _BASE] :], tree.columns[node.depth]
+    first, span, pivots = node.first, node.span, bench.pivots
+    stride, width = first + span, first - tree.starts[node.depth, node.child]
+    _eliminate(v, stride, columns[COEFFICIENT], first - width, width, pivots, bench.spare)
+    for i in range(span):
+        row = bench.v[i * span : (i + 1) * span]
+        above, pivot = v[(first + i) * stride + first :], pivots[0, width:]
+        factor = pivot[i] if width else 0.0
+        for j in range(span):
+            row[j] = above[j] - factor * pivot[j]
+        for t in range(1, width):
+            subtract(row, pivots[t, width + i], pivots[t, width:])
+    scale_into(bench.columns[COEFFICIENT, :span], 1.0, bench.spare[width:])
+    for vector in (CEILING, THRESHOLD, DUAL, PROBE):
+        scale_into(bench.columns[vector, :span], 1.0, columns[vector, first:])
+
+
+@inlined
+def _order_droppable(node: _Node, bench: Bench, parents: IndexRows, cells: int, offset: float) -> int:
+    """Put the terms that could go at all in `order`, the dearest first, and count them."""
+    knapsack, edges, floors, costs = bench.knapsack, bench.edges, bench.floors, bench.costs
+    origin, constrained, count = start_empty(knapsack, cells), parents.shape[1] > 0, 0
+    for j in range(node.free.size):
+        origin = add_term(knapsack, origin, cells, j, floors[j])
+    if not any_fits(knapsack.least[:cells], offset, 0.0, knapsack.slack):
+        return 0
+    for j in range(node.free.size):
+        width, shift = edges[j + 1] - edges[j], knapsack.shifts[j]
+        costs[j] = _drop_cost(bench.v, node.span, bench.columns[COEFFICIENT], edges[j], width, bench.pivots)
+        if constrained or any_fits(knapsack.least[: cells - shift], offset + floors[j], costs[j], knapsack.slack[shift:]):
+            bench.order[count], count = j, count + 1
+        bench.keys[j] = (floors[j] + costs[j]) / max(width, 1)
+    if constrained:
+        _respect_marginality(node.free, parents, bench.absent, bench.keys, bench.spare)
+    _sort_by_keys(node.free, bench.keys, bench.order, count)
+    return count
+
+
+@inlined
+def _mark_hopeful(pending: Mask, bench: Bench, cells: int, offset: float, only_first: bool) -> tuple[int, int]:
+    """Mark the children that could lead to a wanted model. Returns the first of them, and how many there are."""
+    knapsack, leading, hopeful = bench.knapsack, pending.size, 0
+    origin = start_empty(knapsack, cells)
+    for place in range(pending.size - 1, -1, -1):
+        j = bench.order[place]
+        pending[place] = (place == 0 or not only_first) and any_fits(
+            knapsack.least[origin:cells], offset + bench.floors[j], bench.costs[j], knapsack.slack[knapsack.shifts[j] :]
+        )
+        leading, hopeful = place if pending[place] else leading, hopeful + pending[place]
+        origin = add_term(knapsack, origin, cells, j, bench.floors[j])
+    return leading, hopeful
+
+
+@inlined
+def _push(tree: Tree, node: _Node, bench: Bench, leading: int, count: int) -> int:
+    """Store the node with terms order[leading:count], as those before them stay for good. Returns its columns."""
+    below, span, base = node.depth + 1, 0, tree.nodes[node.depth, _BASE] + (node.first + node.span) ** 2
+    for place in range(count):
+        tree.pending[below, place] = leading + place < count and tree.pending[below, leading + place]
+    for place, j in enumerate(bench.order[leading:count]):
+        tree.terms[below, place], tree.starts[below, place] = node.free[j], span
+        tree.costs[below, place] = node.rss + bench.costs[j]
+        for column in range(bench.edges[j], bench.edges[j + 1]):
+            for vector in range(5):
+                tree.columns[below, vector, span] = bench.columns[vector, column]
+            bench.sources[span], span = column, span + 1
+    stored, tree.starts[below, count - leading] = tree.nodes[below], span
+    stored[_COUNT] = stored[_CURSOR] = count - leading
+    stored[_SIZE], stored[_RANK], stored[_BASE] = node.size, node.rank, base
+    for i in range(span):
+        row, unsorted = tree.covariances[base + i * span :], bench.v[bench.sources[i] * node.span :]
+        for j in range(span):
+            row[j] = unsorted[np.uint64(bench.sources[j])]
+    return span
+
+
+@inlined
+def _branch(tree: Tree, node: _Node, bench: Bench, goal: Goal, orphans: int) -> tuple[bool, int]:
+    """Store the node if any of its children is worth a visit. Returns whether it did, and the knapsack's cells."""
+    edges, prices = bench.edges[: node.free.size + 1], (goal.price, goal.column_price)
+    model = node.rss, node.size, node.rank
+    cells, surplus = fill_slack(bench.knapsack, edges, goal.limits, model, max(orphans, 1), prices)
+    if surplus == -math.inf:
+        return False, 0
+    _inherit(tree, node, bench)
+    offset = tighten(bench.v, bench.columns, edges, *prices, surplus, bench.floors, bench.spare)
+    if offset == math.inf:
+        return False, 0
+    count, below = _order_droppable(node, bench, goal.parents, cells, offset), node.depth + 1
+    leading, hopeful = _mark_hopeful(tree.pending[below, :count], bench, cells, offset, orphans > 0)
+    if hopeful:
+        span = _push(tree, node, bench, leading, count)
+        if hopeful >= _CHILDREN_WORTH_A_CEILING:
+            v = tree.covariances[tree.nodes[below, _BASE] :]
+            lower_ceilings(v, tree.columns[below], span, bench.keys, bench.spare, bench.v)
+    return hopeful > 0, cells
+
+
+@lean_kernel
+def advance(tree: Tree, bench: Bench, goal: Goal, found: Masks, work: int) -> int:
+    """Search until `work` is spent or `found` is full. Returns how many models it found."""
+    depth, count = _deepest_unfinished(tree), 0
+    while depth >= 0 and work > 0 and count < len(found):  # each turn spends work or climbs
+        child = _last_pending(tree, depth)
         if child < 0:
             depth -= 1
             continue
-        nodes[depth, _CURSOR], pending[depth, child] = child, False
-        free = terms[depth, child + 1 : nodes[depth, _COUNT]]
-        count, first, stride = free.size, starts[depth, child + 1], starts[depth, nodes[depth, _COUNT]]
-        width, span = first - starts[depth, child], stride - first
-        rss, size, rank = costs[depth, child], nodes[depth, _SIZE] - 1, nodes[depth, _RANK] - width
-        work -= 30 + count + span * span // 8
-
-        orphans = 0
-        if constrained or rss <= limits[size, rank]:
-            absent[:] = False
-            for level in range(1, depth + 1):
-                absent[terms[level, nodes[level, _CURSOR]]] = True
-            for term in free:
-                orphans += _is_orphan(parents[term], absent)
-            if rss <= limits[size, rank] and not orphans:
-                for term in range(found.shape[1]):
-                    found[count_found, term] = not absent[term]
-                count_found += 1
-
-        for j in range(count + 1):
-            edges[j] = starts[depth, child + 1 + j] - first
-        narrowest, cells, padded = lay_out(edges[: count + 1], shifts)
-        slack, least = tables[0, :padded], tables[1, :padded]
-        layout = max(orphans, 1), count, narrowest, cells
-        surplus = fill_slack(slack, limits, (rss, size, rank), layout, (price, column_price))
-        if surplus == -math.inf:
-            continue
-
-        v = covariances[nodes[depth, _BASE] :]
-        _eliminate(v, stride, columns[depth, COEFFICIENT], first - width, width, pivots, new_b)
-        for i in range(span):
-            row = own_v[i * span : (i + 1) * span]
-            above, pivot = v[(first + i) * stride + first :], pivots[0, width:]
-            factor = pivot[i] if width else 0.0
-            for j in range(span):
-                row[j] = above[j] - factor * pivot[j]
-            for t in range(1, width):
-                subtract(row, pivots[t, width + i], pivots[t, width:])
-        scale_into(own[COEFFICIENT, :span], 1.0, new_b[width:])
-        for vector in (CEILING, THRESHOLD, DUAL, PROBE):
-            scale_into(own[vector, :span], 1.0, columns[depth, vector, first:])
-        offset = tighten(own_v, own, edges[: count + 1], price, column_price, surplus, floor, spare)
-        if offset == math.inf:
-            continue
-
-        # Which terms could go at all.
-        origin = start_empty(least, cells)
-        for j in range(count):
-            origin = add_term(least, origin, cells, shifts[j], floor[j])
-        work -= count * cells // 16
-        if not any_fits(least[:cells], offset, 0.0, slack):
-            continue
-        kept = 0
-        for j in range(count):
-            cost[j] = _drop_cost(own_v, span, own[COEFFICIENT], edges[j], edges[j + 1] - edges[j], lower)
-            if constrained or any_fits(least[: cells - shifts[j]], offset + floor[j], cost[j], slack[shifts[j] :]):
-                order[kept], kept = j, kept + 1
-            keys[j] = (floor[j] + cost[j]) / max(edges[j + 1] - edges[j], 1)
-        if constrained:
-            _respect_marginality(free, parents, absent, keys, spare)
-        _sort_by_keys(free, keys, order, kept)
-
-        # Which children could lead to a wanted model. The terms before the first of them stay for good.
-        below, leading, busy, origin = depth + 1, kept, 0, start_empty(least, cells)
-        for place in range(kept - 1, -1, -1):
-            j = order[place]
-            alive = (place == 0 or not orphans) and any_fits(
-                least[origin:cells], offset + floor[j], cost[j], slack[shifts[j] :]
-            )
-            pending[below, place] = alive
-            leading, busy = place if alive else leading, busy + alive
-            origin = add_term(least, origin, cells, shifts[j], floor[j])
-        if leading == kept:
-            continue
-
-        new_stride = 0
-        for place in range(kept):
-            pending[below, place] = leading + place < kept and pending[below, leading + place]
-        for place, j in enumerate(order[leading:kept]):
-            terms[below, place], starts[below, place], costs[below, place] = free[j], new_stride, rss + cost[j]
-            for column in range(edges[j], edges[j + 1]):
-                for vector in range(5):
-                    columns[below, vector, new_stride] = own[vector, column]
-                source[new_stride], new_stride = column, new_stride + 1
-        base = nodes[depth, _BASE] + stride * stride
-        starts[below, kept - leading] = new_stride
-        nodes[below, _COUNT] = nodes[below, _CURSOR] = kept - leading
-        nodes[below, _SIZE], nodes[below, _RANK], nodes[below, _BASE] = size, rank, base
-        for i in range(new_stride):
-            row, unsorted = covariances[base + i * new_stride :], own_v[source[i] * span :]
-            for j in range(new_stride):
-                row[j] = unsorted[np.uint64(source[j])]
-        if busy >= 4:  # only then does a lower ceiling repay its cost
-            lower_ceilings(covariances[base:], columns[below], new_stride, keys, spare, own_v)
-        depth = below
-    return count_found
+        node = _enter(tree, depth, child, bench.edges)
+        wanted, orphans = node.rss <= goal.limits[node.size, node.rank], 0
+        if wanted or goal.parents.shape[1]:
+            orphans = _count_orphans(tree, node, goal.parents, bench.absent)
+        if wanted and not orphans:
+            for term in range(found.shape[1]):
+                found[count, term] = not bench.absent[term]
+            count += 1
+        stored, cells = _branch(tree, node, bench, goal, orphans)
+        depth += stored
+        work -= 30 + node.free.size + node.span**2 // 8 + node.free.size * cells // 16
+    return count
