@@ -40,7 +40,7 @@ class Tree(NamedTuple):
     """Each depth's V, one after another."""
 
     @classmethod
-    def plant(cls, widths: Indices, rss: float, coefficients: Vector, covariance: Matrix, ceilings: Vector) -> "Tree":
+    def plant(cls, widths: Indices, rank: int, rss: float, coefficients: Vector, covariance: Matrix, ceilings: Vector) -> "Tree":
         """The root is the only child of a node that has one more term, with no columns."""
         count, columns = widths.size, coefficients.size
         remaining = np.cumsum(np.sort(widths)[::-1])
@@ -53,7 +53,7 @@ class Tree(NamedTuple):
             np.zeros((count + 2, 5, columns)),
             np.empty(columns * columns + int(remaining @ remaining)),
         )
-        tree.nodes[0] = count + 1, 1, count + 1, columns, 0
+        tree.nodes[0] = count + 1, 1, count + 1, rank, 0
         tree.terms[0, : count + 1] = np.arange(-1, count)
         tree.starts[0, 2:] = np.cumsum(widths)
         tree.costs[0, 0], tree.columns[0, COEFFICIENT], tree.columns[0, CEILING] = rss, coefficients, ceilings
@@ -103,6 +103,10 @@ class Goal(NamedTuple):
     """By terms and columns, the largest RSS that is wanted."""
     parents: IndexRows
     """For each term, padded with -1, those that it needs."""
+    circuits: Indices
+    """For each term, the last member of its circuit, or -1."""
+    padded: bool
+    """Whether a model may be wanted for its count of terms. Only then is one with a whole circuit sought as such."""
     price: float
     column_price: float
 
@@ -121,6 +125,8 @@ class _Node(NamedTuple):
     rss: float
     size: int
     rank: int
+    circuit: int
+    """One that has just lost its first member, and not its last, so that it must lose another. Or else -1."""
 
 
 class Bench(NamedTuple):
@@ -253,14 +259,26 @@ def _last_pending(tree: Tree, depth: int) -> int:
 
 
 @inlined
-def _enter(tree: Tree, depth: int, child: int, edges: Indices) -> _Node:
+def _broken_circuit(tree: Tree, depth: int, circuits: Indices) -> int:
+    """The circuit that was whole until the child in progress at this depth, or -1."""
+    circuit = circuits[tree.terms[depth, tree.nodes[depth, _CURSOR]]] if depth else -1
+    for level in range(1, depth if circuit >= 0 else 0):
+        if circuits[tree.terms[level, tree.nodes[level, _CURSOR]]] == circuit:
+            return -1
+    return circuit
+
+
+@inlined
+def _enter(tree: Tree, depth: int, child: int, goal: Goal, edges: Indices) -> _Node:
     parent, starts = tree.nodes[depth], tree.starts[depth, child:]
     parent[_CURSOR], tree.pending[depth, child] = child, False
     free, first = tree.terms[depth, child + 1 : parent[_COUNT]], starts[1]
     for j in range(free.size + 1):
         edges[j] = starts[j + 1] - first
-    rank = parent[_RANK] - (first - starts[0])
-    return _Node(depth, child, free, first, edges[free.size], tree.costs[depth, child], parent[_SIZE] - 1, rank)
+    broken = _broken_circuit(tree, depth, goal.circuits)
+    rss, rank = tree.costs[depth, child], parent[_RANK] - (0 if broken >= 0 and goal.padded else first - starts[0])
+    circuit = -1 if broken == tree.terms[depth, child] else broken
+    return _Node(depth, child, free, first, edges[free.size], rss, parent[_SIZE] - 1, rank, circuit)
 
 
 @inlined
@@ -296,10 +314,13 @@ def _inherit(tree: Tree, node: _Node, bench: Bench) -> None:
 
 
 @inlined
-def _order_droppable(node: _Node, bench: Bench, parents: IndexRows, cells: int, offset: float) -> int:
-    """Put the terms that could go at all in `order`, the dearest first, and count them."""
+def _order_droppable(node: _Node, bench: Bench, goal: Goal, cells: int, offset: float) -> int:
+    """Put the terms that could go at all in `order`, and count them.
+
+    The dearest come first, and those that others nearly explain: the relaxation is weak until they are settled.
+    """
     knapsack, edges, floors, costs = bench.knapsack, bench.edges, bench.floors, bench.costs
-    origin, constrained, count = start_empty(knapsack, cells), parents.shape[1] > 0, 0
+    origin, constrained, count = start_empty(knapsack, cells), goal.parents.shape[1] > 0, 0
     for j in range(node.free.size):
         origin = add_term(knapsack, origin, cells, j, floors[j])
     if not any_fits(knapsack.least[:cells], offset, 0.0, knapsack.slack):
@@ -309,21 +330,24 @@ def _order_droppable(node: _Node, bench: Bench, parents: IndexRows, cells: int, 
         costs[j] = _drop_cost(bench.v, node.span, bench.columns[COEFFICIENT], edges[j], width, bench.pivots)
         if constrained or any_fits(knapsack.least[: cells - shift], offset + floors[j], costs[j], knapsack.slack[shift:]):
             bench.order[count], count = j, count + 1
-        bench.keys[j] = (floors[j] + costs[j]) / max(width, 1)
+        key = floors[j] + costs[j]
+        for column in range(edges[j], edges[j + 1]):
+            key += abs(goal.price) * math.log(bench.v[column * (node.span + 1)])
+        bench.keys[j] = math.inf if 0 <= node.circuit == goal.circuits[node.free[j]] else key / max(width, 1)
     if constrained:
-        _respect_marginality(node.free, parents, bench.absent, bench.keys, bench.spare)
+        _respect_marginality(node.free, goal.parents, bench.absent, bench.keys, bench.spare)
     _sort_by_keys(node.free, bench.keys, bench.order, count)
     return count
 
 
 @inlined
-def _mark_hopeful(pending: Mask, bench: Bench, cells: int, offset: float, only_first: bool) -> tuple[int, int]:
-    """Mark the children that could lead to a wanted model. Returns the first of them, and how many there are."""
+def _mark_hopeful(pending: Mask, bench: Bench, cells: int, offset: float, allowed: int) -> tuple[int, int]:
+    """Mark which of the first `allowed` children could lead to a wanted model. Returns the first, and a count."""
     knapsack, leading, hopeful = bench.knapsack, pending.size, 0
     origin = start_empty(knapsack, cells)
     for place in range(pending.size - 1, -1, -1):
         j = bench.order[place]
-        pending[place] = (place == 0 or not only_first) and any_fits(
+        pending[place] = place < allowed and any_fits(
             knapsack.least[origin:cells], offset + bench.floors[j], bench.costs[j], knapsack.slack[knapsack.shifts[j] :]
         )
         leading, hopeful = place if pending[place] else leading, hopeful + pending[place]
@@ -366,8 +390,13 @@ def _branch(tree: Tree, node: _Node, bench: Bench, goal: Goal, orphans: int) -> 
     offset = tighten(bench.v, bench.columns, edges, *prices, surplus, bench.floors, bench.spare)
     if offset == math.inf:
         return False, 0
-    count, below = _order_droppable(node, bench, goal.parents, cells, offset), node.depth + 1
-    leading, hopeful = _mark_hopeful(tree.pending[below, :count], bench, cells, offset, orphans > 0)
+    count, below = _order_droppable(node, bench, goal, cells, offset), node.depth + 1
+    allowed = 1 if orphans else count
+    if node.circuit >= 0:
+        allowed = 0
+        for j in bench.order[:count]:
+            allowed += goal.circuits[node.free[j]] == node.circuit
+    leading, hopeful = _mark_hopeful(tree.pending[below, :count], bench, cells, offset, allowed)
     if hopeful:
         span = _push(tree, node, bench, leading, count)
         if hopeful >= _CHILDREN_WORTH_A_CEILING:
@@ -385,8 +414,8 @@ def advance(tree: Tree, bench: Bench, goal: Goal, found: Masks, work: int) -> in
         if child < 0:
             depth -= 1
             continue
-        node = _enter(tree, depth, child, bench.edges)
-        wanted, orphans = node.rss <= goal.limits[node.size, node.rank], 0
+        node = _enter(tree, depth, child, goal, bench.edges)
+        wanted, orphans = node.circuit < 0 and node.rss <= goal.limits[node.size, node.rank], 0
         if wanted or goal.parents.shape[1]:
             orphans = _count_orphans(tree, node, goal.parents, bench.absent)
         if wanted and not orphans:
