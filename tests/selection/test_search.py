@@ -1,78 +1,23 @@
 """The exact search against brute force, on designs that are meant to upset it."""
 
 import itertools
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from modelpick.budget import BUDGET, Budget
 from modelpick.criteria import definitions as criteria
 from modelpick.data.source import Source
 from modelpick.data.table import Table
 from modelpick.errors import OutOfTime
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.fitting.specification import ModelSpec, prepare
-from modelpick.selection import subsets
+from modelpick.selection import linear, subsets
 from modelpick.selection.exact.leverage import leverage_floor
-from modelpick.selection.subsets import SubsetOptions, rank_subsets
 from tests.support.api import Api
 from tests.support.reference import CRITERIA, dummies, every_subset
+from tests.support.searches import KINDS, Impatient, larger_problem, problem, search, under
 from tests.support.serving import serving
-
-KINDS = [
-    "plain", "correlated", "duplicates", "sums", "nearly_singular", "ties", "wild_units", "offsets", "few_rows",
-    "factors", "interactions", "empty_cells",
-]  # fmt: skip
-
-
-def problem(kind, seed):
-    """The columns to send, each term's columns for brute force, and the response."""
-    random = np.random.default_rng([seed, KINDS.index(kind)])
-    n, k = 13 if kind == "few_rows" else int(random.integers(30, 80)), 9
-    x = random.normal(size=(n, k))
-    if kind == "correlated":
-        x = x @ random.normal(size=(k, k)) + 3 * random.normal(size=(n, 1))
-    elif kind == "duplicates":
-        x[:, 5], x[:, 7], x[:, 2] = x[:, 0], -3 * x[:, 0], 4.0
-    elif kind == "sums":
-        x[:, 2], x[:, 8] = x[:, 0] + x[:, 1], x[:, 3] - 2 * x[:, 6] + x[:, 1] + 1
-    elif kind == "nearly_singular":
-        x[:, 1], x[:, 6] = x[:, 0] + 1e-3 * x[:, 1], x[:, 4] + x[:, 5] + 1e-7 * x[:, 6]
-    elif kind == "ties":
-        n = 32
-        x = np.array(list(itertools.product([-1.0, 1.0], repeat=5)))
-        x = np.column_stack([x, x[:, :4] * x[:, 1:]])
-    y = x @ (random.normal(size=k) * (random.random(k) < 0.5)) * random.choice([0.1, 0.5, 3]) + random.normal(size=n)
-    if kind == "ties":
-        y = x[:, :6].sum(axis=1) + 2 * x[:, :5].prod(axis=1)
-    if kind == "offsets":
-        x, y = np.round(x * 64) / 64, np.round(y * 64) / 64  # so that adding the offsets is exact
-    blocks = {f"x{j + 1}": x[:, j] for j in range(k)}
-    columns = dict(blocks, y=y)
-    if kind == "wild_units":
-        columns |= {name: values * 10.0 ** random.integers(-150, 150) for name, values in blocks.items()}
-    elif kind == "offsets":
-        columns = {name: values + 1e9 * random.integers(1, 9) for name, values in columns.items()}
-    elif kind in ("factors", "interactions", "empty_cells"):
-        for name, levels in (("x1", 3), ("x3", 2 if kind == "interactions" else 5)):
-            columns[name] = [f"L{level}" for level in random.integers(levels, size=n)]
-        if kind == "empty_cells":
-            columns["x3"] = ["L0" if a == "L0" else b for a, b in zip(columns["x1"], columns["x3"], strict=True)]
-        blocks |= {name: dummies(columns[name]) for name in ("x1", "x3")}
-        columns["y"] = y = y + 1.5 * blocks["x1"][:, 0] * blocks["x3"][:, 0]
-        if kind != "factors":
-            blocks = {name: blocks[name].reshape(n, -1) for name in list(blocks)[:6]}
-            for a, b in (("x1", "x3"), ("x1", "x2"), ("x2", "x4"), ("x4", "x5")):
-                blocks[f"{a}:{b}"] = (blocks[a][:, :, None] * blocks[b][:, None, :]).reshape(n, -1)
-    return columns, blocks, y
-
-
-def search(columns, terms, **options):
-    purpose = "marginal_subsets" if options.get("marginality", True) else "any_subsets"
-    model = prepare(Source(Table.of_columns(columns)), ModelSpec("y ~ " + " + ".join(terms)), purpose=purpose)
-    return rank_subsets(model, SubsetOptions(**options))
 
 
 def ordered_values(candidates, criterion):
@@ -159,15 +104,8 @@ def test_a_search_goes_on_if_the_leverage_bound_runs_out_of_time(kernels, monkey
 
     columns, blocks, y = problem("plain", 0)
     monkeypatch.setattr(subsets, "MAX_FULLY_RANKED", 0)
-    monkeypatch.setattr(subsets, "leverage_floor", too_slow)
+    monkeypatch.setattr(linear, "leverage_floor", too_slow)
     check(search(columns, blocks, criterion="press", top=5), every_subset(blocks, y), "press", 5, 0)
-
-
-def larger_problem(seed, k=26, n=90):
-    random = np.random.default_rng(seed)
-    x = random.normal(size=(n, k)) @ np.linalg.cholesky(0.7 ** abs(np.subtract.outer(range(k), range(k)))).T
-    y = x[:, ::4].sum(axis=1) * 0.3 + random.normal(size=n)
-    return {f"x{j + 1}": x[:, j] for j in range(k)}, y
 
 
 def every_rss(blocks, y):
@@ -211,45 +149,6 @@ def test_more_terms_than_rows(kernels, duplicates):
     for criterion, top in (("bic", 10), ("press", 3), ("aicc", 600)):
         result = search(blocks | {"y": y}, blocks, max_terms=4, criterion=criterion, top=top, per_size=1)
         check(result, truth, criterion, top, 1)
-
-
-def under(budget, work, *arguments, **options):
-    token = BUDGET.set(budget)
-    try:
-        return work(*arguments, **options)
-    finally:
-        BUDGET.reset(token)
-
-
-class Impatient(Budget):
-    """Ends the search at a given checkpoint."""
-
-    def __init__(self, checkpoints):
-        self.left, self.searching = checkpoints, False
-
-    def checkpoint(self):
-        self.left -= self.searching
-        if self.searching and self.left < 0:
-            raise OutOfTime
-
-    def share(self, step, at_once=False):
-        def guarded():
-            try:
-                return step()
-            except OutOfTime:
-                self.searching = False
-                assert not step()  # a second thread, already past its checkpoint, must leave the cut task alone
-                raise
-
-        super().share(guarded)
-
-    @contextmanager
-    def share_of_time(self, share):
-        self.searching = True
-        try:
-            yield
-        finally:
-            self.searching = False
 
 
 @pytest.mark.parametrize("criterion", ["aic", "sawa_bic", "adjusted_r2"])
@@ -297,10 +196,7 @@ def test_search_over_other_families_equals_fitting_them_all(kernels, monkeypatch
     columns = {f"x{j}": x[:, j] for j in range(6)} | {"f": random.choice(["a", "b", "c"], 150).tolist(), "y": y}
 
     def run():
-        model = prepare(
-            Source(Table.of_columns(columns)), ModelSpec("y ~ . + x0:f", family), purpose="marginal_subsets"
-        )
-        result = rank_subsets(model, SubsetOptions(top=5, per_size=1))
+        result = search(columns, [".", "x0:f"], family, top=5, per_size=1)
         return [(m.terms, pytest.approx(m.criteria["aic"])) for m in result.models + result.by_size]
 
     listed = run()

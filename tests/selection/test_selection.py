@@ -7,8 +7,8 @@ import statsmodels.api as sm
 from scipy import stats
 from statsmodels.stats.diagnostic import compare_cox, compare_encompassing, compare_j
 
-from tests.selection.test_search import problem
 from tests.support.reference import CRITERIA, HALD, close_to, criteria, design, every_subset, numbers, table
+from tests.support.searches import problem
 
 BLOCKS = {name: np.array(values, float) for name, values in HALD["columns"].items()}
 Y = BLOCKS.pop("y")

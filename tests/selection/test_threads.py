@@ -15,12 +15,12 @@ from modelpick.data.table import Table
 from modelpick.fitting.specification import ModelSpec, prepare
 from modelpick.selection.exact.leaderboard import Leaderboard
 from modelpick.selection.exact.prices import current_prices
-from modelpick.selection.scorer import LinearScorer
+from modelpick.selection.linear import LinearScorer
 from modelpick.selection.space import candidate_space
 from modelpick.server.runtime.cores import Cores
 from modelpick.server.runtime.job import Job
 from modelpick.server.settings import Settings
-from tests.selection.test_search import larger_problem, search, under
+from tests.support.searches import larger_problem, search, under
 
 
 def test_prices_survive_a_model_joining_between_any_two_reads(kernels):

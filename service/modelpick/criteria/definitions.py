@@ -18,6 +18,7 @@ from modelpick.arrays import Vector
 Array = NDArray[Any]
 
 _TIE_SHARE = 1e-12
+_SAWA_ROUNDS, _LEVERAGE_ROUNDS = 12, 4  # each gives a true bound; more would only tighten it
 
 
 def tie_width(loss: Any, n: Any) -> Any:
@@ -61,6 +62,8 @@ class Context:
     """The full model's overdispersion, for Poisson and binomial models."""
     pseudo_likelihood: bool = False
     """Whether the rows have sampling weights."""
+    shared_parameters: int = 1
+    """What a linear model estimates besides its columns' coefficients: the variance, and any absorbed effects."""
 
     @property
     def linear(self) -> bool:
@@ -147,7 +150,7 @@ def _sawa(reference_ss: Callable[[Context], float]) -> Criterion:
         # ceiling it is least at one of the two; that gives a lower ceiling, and so on.
         at_full = penalty(context.full_rss, k, context)
         ceiling: Array = np.full(np.broadcast(loss, k).shape, np.inf)
-        for _ in range(12):
+        for _ in range(_SAWA_ROUNDS):
             least = np.minimum(penalty(np.maximum(ceiling, context.full_rss), k, context), at_full)
             ceiling = context.n * np.exp((loss - least) / context.n)
         return ceiling
@@ -167,8 +170,10 @@ def _by_leverage(worst_given: WorstFit) -> WorstFit:
         if context.leverage_floor is None:
             return ceiling
         by_rank, coupling = context.leverage_floor
-        ranks = np.clip(k - 1, 0, by_rank.size - 1).astype(np.int64)
-        for _ in range(4):  # a ceiling on the RSS gives a floor under the share, and that a lower ceiling
+        ranks = np.clip(k - context.shared_parameters, 0, by_rank.size - 1).astype(np.int64)
+        for _ in range(
+            _LEVERAGE_ROUNDS
+        ):  # a ceiling on the RSS gives a floor under the share, and that a lower ceiling
             rss = np.maximum(ceiling / context.full_rss, 1)
             shares = np.fmax((by_rank[ranks] - 2 * coupling * np.sqrt(ranks * (rss - 1))) / rss, 0)
             ceiling = worst_given(loss, shares, context)

@@ -10,6 +10,7 @@ from modelpick.arrays import IndexRows, Indices, Matrix, Vector, kernel
 from modelpick.criteria.definitions import CRITERIA, Array, Context, Criterion, Fits, obstacle, tie_width
 from modelpick.errors import Refusal
 from modelpick.numerics.orthogonal import dot
+from modelpick.results import Notice
 
 NAMES = list(CRITERIA)
 _COMPLEMENTS = np.array([criterion.complement for criterion in CRITERIA.values()])
@@ -44,6 +45,15 @@ def usable_criterion(name: str, context: Context) -> Criterion:
     if reason := obstacle(name, context):
         raise Refusal(f"{name} {reason}", "criterion")
     return CRITERIA[name]
+
+
+def saturation_notices(k: float, n: float, criterion: str) -> list[Notice]:
+    """For a search that ends on a model with fewer residual degrees of freedom than coefficients."""
+    if 2 * (k - 1) <= n:
+        return []
+    advice = "Even aicc cannot vouch for so many." if criterion.endswith("aicc") else "Use aicc, which allows for that."
+    detail = f"The chosen model has {k:.0f} parameters for {n:.0f} observations, so it may well be fitting noise."
+    return [Notice("nearly_saturated", f"{detail} {advice}")]
 
 
 @kernel
@@ -129,7 +139,8 @@ class Ranking:
         self.order: Indices = own.argsort()[own.size - np.count_nonzero(own) :]
         if not self.order.size:
             raise Refusal(f"{criterion} is undefined for every candidate; there may be too few rows.", "criterion")
-        self.deltas: Vector = np.maximum(self.losses[self._row] - self.losses[self._row, self.order[0]], 0.0)
+        self.least_loss = float(self.losses[self._row, self.order[0]])
+        self.deltas: Vector = np.maximum(self.losses[self._row] - self.least_loss, 0.0)
 
     def refine(self, models: Indices, fits: Fits) -> None:
         """Fill in criteria that were too dear to compute for all. Their ranks stay unknown."""

@@ -1,18 +1,33 @@
 """The degree of a polynomial or the order of an autoregression (section 2 of the criteria paper)."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from modelpick.arrays import Matrix, Vector
-from modelpick.criteria.ordering import RankedModel, Ranking
+from modelpick.budget import reserve_cells
+from modelpick.criteria.definitions import CriterionName
+from modelpick.criteria.ordering import RankedModel, Ranking, saturation_notices
 from modelpick.data.sample import Sample, Summary, check_design_size
 from modelpick.data.table import Table
 from modelpick.errors import Refusal
 from modelpick.fitting.least_squares import Estimates, LeastSquares
 from modelpick.formula.design import INTERCEPT
 from modelpick.formula.variables import MAX_POLYNOMIAL_DEGREE, Polynomials
+from modelpick.options import Count, Schema
 from modelpick.results import Coefficient, Result, defined
+
+_UNEVEN_STEP = 1.4  # times the shortest; calendar months differ by a tenth, and a skipped value doubles a step
+
+
+class OrderOptions(Schema):
+    kind: Literal["polynomial", "autoregression"]
+    """A polynomial in `x`, or a regression on the lags of `y`. Both have an intercept."""
+    max_order: Count
+    """The highest degree or lag."""
+    criterion: CriterionName = "aic"
+    """What to rank by."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,8 +94,9 @@ class _Nested:
         orders = [RankedOrder(**fields, order=order) for order, fields in enumerate(described)]
         places = [order.rank or len(orders) + 1 for order in orders] + [len(orders) + 2]
         table = zip(names[: self.selected + 1], estimates.values, estimates.std_errors, strict=False)
+        saturation = saturation_notices(orders[self.selected].n_parameters, summary["n"], self.criterion)
         return Orders(
-            **summary,
+            **summary | {"warnings": summary["warnings"] + saturation},
             criterion=self.criterion,
             orders=orders,
             selected_order=self.selected,
@@ -99,18 +115,16 @@ def _check_size(max_order: int, rows: int) -> None:
         check_design_size(max_order + 1, rows)
     except Refusal as refusal:
         raise Refusal(refusal.detail, "max_order") from None
+    reserve_cells((max_order + 1) * rows, "the design")
 
 
 def _read(table: Table) -> tuple[Sample, Vector, Vector | None]:
     """The complete rows, y and x."""
-    try:
-        sample = Sample(table, [(name, "as_given") for name in table.names])
-        return sample, sample.numbers("y", "y"), sample.numbers("x", "x") if "x" in table.names else None
-    except Refusal as refusal:  # the columns are top-level fields here
-        raise Refusal(refusal.detail.partition(", or list")[0].rstrip(".") + ".", *refusal.path[2:]) from None
+    sample = Sample(table, [(name, "as_given") for name in table.names])
+    return sample, sample.numbers("y", "y"), sample.numbers("x", "x") if "x" in table.names else None
 
 
-def polynomial_order(table: Table, max_order: int, criterion: str) -> Orders:
+def _polynomial_order(table: Table, max_order: int, criterion: str) -> Orders:
     if max_order > MAX_POLYNOMIAL_DEGREE:
         raise Refusal(f"The limit on a polynomial's degree is {MAX_POLYNOMIAL_DEGREE}.", "max_order")
     sample, y, x = _read(table)
@@ -133,7 +147,7 @@ def polynomial_order(table: Table, max_order: int, criterion: str) -> Orders:
     )
 
 
-def autoregressive_order(table: Table, max_order: int, criterion: str) -> Orders:
+def _autoregressive_order(table: Table, max_order: int, criterion: str) -> Orders:
     sample, series, times = _read(table)
     present = np.delete(np.arange(series.size + len(sample.dropped_rows)), sample.dropped_rows)
     if (jumps := np.flatnonzero(np.diff(present) > 1)).size:
@@ -143,8 +157,7 @@ def autoregressive_order(table: Table, max_order: int, criterion: str) -> Orders
     _check_size(max_order, rows)
     if times is not None:
         steps = np.diff(times)
-        # Calendar months differ by a tenth; a skipped value doubles a step.
-        if (uneven := np.flatnonzero((steps <= 0) | (steps > 1.4 * abs(steps).min()))).size:
+        if (uneven := np.flatnonzero((steps <= 0) | (steps > _UNEVEN_STEP * abs(steps).min()))).size:
             row = int(present[uneven[0]]) + 1
             raise Refusal(
                 f"The times in x must rise evenly, but there is a gap or a reversal at value {row}.", "x", row
@@ -155,3 +168,8 @@ def autoregressive_order(table: Table, max_order: int, criterion: str) -> Orders
     nested = _Nested(columns, series[max_order:], criterion)
     names = [INTERCEPT, *(f"lag{lag}" for lag in range(1, max_order + 1))]
     return nested.report(sample.summary() | {"n": rows}, names, nested.estimates, None)
+
+
+def select_order(table: Table, options: OrderOptions) -> Orders:
+    choose = _polynomial_order if options.kind == "polynomial" else _autoregressive_order
+    return choose(table, options.max_order, options.criterion)

@@ -2,18 +2,26 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
 from modelpick.arrays import IndexRows, Indices, Mask, Masks, inlined, kernel
 from modelpick.data.table import Table
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.formula.design import Design
 from modelpick.formula.terms import read_formula
+from modelpick.options import Names, Schema
 
 _MOST_MARGIN_SETS = 1 << 17
+_MOST_MARGIN_CELLS = 100_000_000
+
+
+class CoreOptions(Schema):
+    keep: Names = Field(default_factory=list)
+    """The core terms, which every model holds."""
 
 
 @inlined
@@ -27,20 +35,25 @@ def _allowed(parents: Indices, present: Mask) -> bool:
 
 
 @kernel
-def _list_subsets(fixed: Mask, free: Mask, parents: IndexRows, fewest: int, most: int, capacity: int) -> Masks:
-    """Up to `capacity` candidates, in an order in which neighbours share their leading terms."""
-    masks, count = np.empty((capacity, fixed.size), np.bool_), 0
-    current, added, depth, size, term = fixed.copy(), np.empty(fixed.size + 1, np.int64), 0, fixed.sum(), 0
+def _list_subsets(first: Mask, free: Mask, parents: IndexRows, fewest: int, most: int, capacity: int) -> Masks:
+    """Up to `capacity` candidates from the subset `first` on, in an order in which neighbours share leading terms."""
+    masks, count = np.empty((capacity, first.size), np.bool_), 0
+    current, added, depth, size, term = first.copy(), np.empty(first.size + 1, np.int64), 0, first.sum(), 0
+    for held in np.flatnonzero(first & free):
+        added[depth], depth, term = held, depth + 1, int(held) + 1
     is_new = True
-    while count < capacity:
+    while count < capacity:  # no turn leads into a dead end, so there are at most two for each term of each candidate
         if is_new and fewest <= size <= most:
-            masks[count], count = current, count + 1
-        while term < fixed.size and not (free[term] and _allowed(parents[term], current)):
+            for j in range(first.size):
+                masks[count, j] = current[j]
+            count += 1
+        term = term if size < most else first.size
+        while term < first.size and not (free[term] and _allowed(parents[term], current)):
             term += 1
-        is_new = term < fixed.size and size < most
+        is_new = term < first.size
         if is_new and size < fewest:
             reachable = current.copy()
-            for later in range(term, fixed.size):
+            for later in range(term, first.size):
                 reachable[later] |= free[later] and _allowed(parents[later], reachable)
             is_new = reachable.sum() >= fewest
         if is_new:
@@ -71,6 +84,14 @@ class Space:
         masks = _list_subsets(self.fixed, self.free, self.parents, self.fewest, self.most, capacity + 1)
         return masks if len(masks) <= capacity else None
 
+    def runs(self, length: int) -> Iterator[Masks]:
+        """All the candidates, so many at a time."""
+        masks = self.fixed[None]
+        while len(masks):
+            masks = _list_subsets(masks[-1], self.free, self.parents, self.fewest, self.most, length + 1)
+            yield masks[:length]
+            masks = masks[length:]
+
     def smallest(self) -> Masks:
         return _list_subsets(self.fixed, self.free, self.parents, self.fewest, self.most, 1)
 
@@ -89,7 +110,7 @@ class Space:
         if not self.parents.size:
             return self.count_at_most()
         margins = self.free & self._needed_by(self.free)
-        capacity = min(_MOST_MARGIN_SETS, 100_000_000 // self.parents.size)
+        capacity = min(_MOST_MARGIN_SETS, _MOST_MARGIN_CELLS // self.parents.size)
         choices = Space(self.fixed, margins, self.parents, 0, self.most).listed(capacity)
         if choices is None:
             return None
@@ -99,16 +120,17 @@ class Space:
 
     def entrants(self, masks: Masks) -> Masks:
         """The terms that may be added to a model, or to each of several."""
-        entrants: Masks = self.free & ~masks & self._supported(masks)
+        entrants: Masks = self.free & ~masks & self.supported(masks)
         return entrants
 
     def admits(self, masks: Masks) -> Mask:
         """Which of some models that differ only in free terms are candidates."""
-        sizes, unsupported = masks.sum(axis=1), self.free & masks & ~self._supported(masks)
+        sizes, unsupported = masks.sum(axis=1), self.free & masks & ~self.supported(masks)
         admitted: Mask = (self.fewest <= sizes) & (sizes <= self.most) & ~unsupported.any(axis=1)
         return admitted
 
-    def _supported(self, masks: Masks) -> Masks:
+    def supported(self, masks: Masks) -> Masks:
+        """The terms that have all that they need."""
         return np.asarray((masks[..., self.parents] | (self.parents < 0)).all(axis=-1))
 
     def leavers(self, mask: Mask) -> Mask:

@@ -1,52 +1,95 @@
 """Forward, backward and ordered searches (sections 2 and 10 of the criteria paper)."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, FiniteFloat, model_validator
 
 from modelpick.arrays import Indices, Mask, Vector
-from modelpick.criteria.definitions import Fits
+from modelpick.criteria.definitions import CriterionName, Fits
+from modelpick.criteria.f_test import f_test
 from modelpick.criteria.ordering import Ranking, usable_criterion
-from modelpick.criteria.significance import RULES
+from modelpick.criteria.significance import RULES, RuleName
 from modelpick.errors import Refusal
-from modelpick.fitting.least_squares import columns_of
 from modelpick.fitting.specification import Model
-from modelpick.numerics.tails import log_chi_square_tail, log_f_tail
-from modelpick.reports.coefficients import coefficient_table
-from modelpick.results import Coefficient, Notice, Result, defined
-from modelpick.selection.scorer import LinearScorer, Scorer, scorer_for
+from modelpick.numerics.tails import log_chi_square_tail
+from modelpick.options import Level, Probability
+from modelpick.results import Coefficient, Result, defined
+from modelpick.selection.candidates import (
+    RankedSubset,
+    SearchOptions,
+    add_row_criteria,
+    closing_notices,
+    coefficients_of,
+    criterion_for,
+    describe_subsets,
+    scorer_for,
+)
+from modelpick.selection.scorer import Scorer
 from modelpick.selection.space import Space, candidate_space
-from modelpick.selection.subsets import RankedSubset, check_not_saturated, describe_subsets
-from modelpick.selection.walker import switched, walker_for
+from modelpick.selection.walker import switched
 
 Method = Literal["forward", "backward", "both", "ordered_forward", "ordered_backward"]
 StopReason = Literal["no_improvement", "no_terms_left", "no_degrees_of_freedom", "would_cycle"]
-
-_AFTER_SELECTION = Notice(
-    "post_selection_inference",
-    "The data chose these terms, so the p-values and standard errors here are not valid tests: they overstate the "
-    "evidence. Test the selected model on new data.",
-)
+_FValue = Annotated[FiniteFloat, Field(ge=0)]
+_USUAL_LEVEL = 0.05
+_SURE_DF = 2  # with fewer residual df, an exact fit may be chance
 
 
-@dataclass(frozen=True)
-class StepwiseOptions:
-    """The search stops by `rule`, by F values or by levels if one of those is given, and otherwise by `criterion`."""
-
-    keep: Sequence[str] = ()
-    marginality: bool = True
+class StepwiseOptions(SearchOptions):
     method: Method = "both"
+    """The ordered methods take the terms in a fixed order and stop at the first that fails."""
     start: Literal["empty", "full"] = "empty"
+    """Where `both` starts."""
     order: Literal["formula", "correlation"] = "formula"
-    criterion: str = "aic"
-    rule: str | None = None
-    alpha: float = 0.05
-    f_values: tuple[float, float] | None = None
-    """To enter and to remove."""
-    levels: tuple[float, float] | None = None
+    """For the ordered methods: the formula's order, or falling correlation with the response."""
+    criterion: CriterionName | None = None
+    """Stop when no step improves this criterion: `aic` by default, or with sampling weights `tic`."""
+    rule: RuleName | None = None
+    """Stop by this rule's significance point."""
+    alpha: Level = _USUAL_LEVEL
+    """The level of the rule `fixed_level`."""
+    f_enter: _FValue | None = None
+    """Add a term whose F exceeds this. Defaults to `f_remove`."""
+    f_remove: _FValue | None = None
+    """Remove a term whose F does not exceed this. Defaults to `f_enter`."""
+    alpha_enter: Probability | None = None
+    """Add a term whose p-value is below this. Defaults to `alpha_remove`."""
+    alpha_remove: Probability | None = None
+    """Remove a term whose p-value is not below this. Defaults to `alpha_enter`."""
+
+    @property
+    def f_values(self) -> tuple[float, float] | None:
+        return _pair(self.f_enter, self.f_remove)
+
+    @property
+    def levels(self) -> tuple[float, float] | None:
+        return _pair(self.alpha_enter, self.alpha_remove)
+
+    @property
+    def by_test(self) -> bool:
+        return bool(self.rule or self.f_values or self.levels)
+
+    @model_validator(mode="after")
+    def _stops_in_one_way(self) -> Self:
+        if sum(way is not None for way in (self.criterion, self.rule, self.f_values, self.levels)) > 1:
+            raise ValueError("Give only one way to stop: criterion, rule, f_enter/f_remove or alpha_enter/alpha_remove")
+        if self.alpha != _USUAL_LEVEL and self.rule != "fixed_level":
+            raise ValueError(
+                "alpha goes with the rule fixed_level; to stop by levels give alpha_enter and alpha_remove"
+            )
+        if self.method == "both" and self.f_values and self.f_values[0] < self.f_values[1]:
+            raise ValueError("f_remove must not exceed f_enter, or a term could cycle in and out")
+        if self.method == "both" and self.levels and self.levels[0] > self.levels[1]:
+            raise ValueError("alpha_enter must not exceed alpha_remove, or a term could cycle in and out")
+        return self
+
+
+def _pair(enter: float | None, remove: float | None) -> tuple[float, float] | None:
+    given = [value for value in (enter, remove) if value is not None]
+    return (given[0], given[-1]) if given else None
 
 
 @dataclass(frozen=True)
@@ -60,7 +103,10 @@ class Step:
     df: int
     """The coefficients gained or lost; 0 for an aliased term."""
     f_statistic: float | None
-    """F for the term in the larger of the two models; for other families, the likelihood ratio statistic over df."""
+    """F for the term in the larger of the two models; for other families, the likelihood ratio statistic over df.
+
+    Under `qaic` and `qaicc` that is divided by `c_hat`. Null with sampling weights.
+    """
     p_value: float | None
     """The nominal p-value. It is not a valid test, since the term was chosen by it."""
     log10_p_value: float | None
@@ -85,6 +131,8 @@ class Stepwise(Result):
     """The model at which it stopped."""
     criterion: str
     """What `criterion_value` holds: the criterion that stopped the search, or else AIC."""
+    c_hat: float | None
+    """For Poisson and binomial models: the overdispersion in `qaic`; null if the full model was not fitted."""
     start_criterion_value: float | None
     """The criterion before the first step."""
     path: list[Step]
@@ -107,29 +155,29 @@ class _Move:
 
 
 class _Stepper:
-    def __init__(self, scorer: Scorer, space: Space, options: StepwiseOptions, start: Mask) -> None:
+    def __init__(self, scorer: Scorer, space: Space, options: StepwiseOptions, criterion: str, start: Mask) -> None:
         self.scorer, self.space, self.options = scorer, space, options
-        self.criterion = usable_criterion(options.criterion, scorer.context)
-        self.by_test = bool(options.rule or options.f_values or options.levels)
+        self.criterion = usable_criterion(criterion, scorer.context)
+        self.by_test = options.by_test
         self.fits = scorer.score(start[None], self.criterion.needs_rows)
         self.loss = self.start_loss = float(self.criterion.loss(self.fits, scorer.context)[0])
         if math.isnan(self.fits.deviance[0] if self.by_test else self.loss):
-            raise Refusal(f"{options.criterion} is undefined for the starting model; it has too few rows.", "criterion")
-        self.walker = walker_for(scorer, start, self.criterion.needs_rows)
+            scorer.notices(start)  # which refuses a model that has no fit, with the reason
+            raise Refusal(f"{criterion} is undefined for the starting model; it has too few rows.", "criterion")
+        self.walker = scorer.walker(start, self.criterion.needs_rows)
         self.out_of_df = False
 
     def _move(self, term: int, fits: Fits, loss: float) -> _Move:
         adding, context = not self.walker.mask[term], self.scorer.context
         small, large = (self.fits, fits) if adding else (fits, self.fits)
         p, q = int(small.k[0]) - 1, int(large.k[0] - small.k[0])
-        if q == 0:
+        if q == 0 or context.pseudo_likelihood:
             f = log_p = math.nan
         elif context.linear:
-            df = context.n - p - q
-            f = max(float(small.rss[0] / large.rss[0]) - 1, 0.0) * df / q
-            log_p = log_f_tail(f, q, df)
+            f, log_p = f_test(small.rss[0] / large.rss[0], q, context.n - p - q)
         else:
-            f = max(float(small.deviance[0] - large.deviance[0]), 0.0) / q
+            scale = context.c_hat if self.criterion.needs == "c_hat" else 1.0
+            f = max(float(small.deviance[0] - large.deviance[0]), 0.0) / (q * scale)
             log_p = log_chi_square_tail(f * q, q)
         return _Move(term, adding, fits, loss, p, q, f, log_p)
 
@@ -149,9 +197,8 @@ class _Stepper:
         """The best step that the stopping rule allows with one of these terms."""
         fits, context = self.walker.neighbours(terms), self.scorer.context
         losses, changes = self.criterion.loss(fits, context), fits.k - self.fits.k[0]
-        for index in np.flatnonzero(fits.rss == 0):
-            if isinstance(self.scorer, LinearScorer) and fits.k[index] < context.n - 2:
-                raise self.scorer.perfect_fit(switched(self.walker.mask, terms)[index])
+        if (perfect := (fits.rss == 0) & (fits.k < context.n - _SURE_DF)).any():
+            self.scorer.score(switched(self.walker.mask, terms[perfect]))  # which refuses them
         usable = np.isfinite(fits.deviance if self.by_test else losses)
         self.out_of_df = bool(terms.size) and not usable[~self.walker.mask[terms]].all()
         usable &= (changes != 0) | self.walker.mask[terms]
@@ -192,7 +239,7 @@ def _queue(scorer: Scorer, space: Space, order: str) -> list[int]:
     """The free terms in order, each after those that it needs."""
     terms = np.flatnonzero(space.free)
     if order == "correlation" and terms.size:  # the fit alone, which for one column orders as |correlation| does
-        terms = terms[np.argsort(scorer.score(switched(np.zeros_like(space.free), terms)).deviance, kind="stable")]
+        terms = terms[np.argsort(scorer.score_many(switched(np.zeros_like(space.free), terms)).deviance, kind="stable")]
     chain = [needed for term in terms.tolist() for needed in (*space.parents[term].tolist(), term)]
     return [term for term in dict.fromkeys(chain) if term >= 0 and space.free[term]]
 
@@ -203,7 +250,7 @@ def _walk(stepper: _Stepper) -> tuple[list[Step], StopReason]:
     queue = queue[::-1] if method == "ordered_forward" else queue
     path: list[Step] = []
     visited = {mask.tobytes()}
-    while True:
+    while True:  # each turn reaches a new model or shortens the queue
         if method.startswith("ordered"):
             terms = np.array([queue.pop()] if queue else [], np.int64)
         else:
@@ -225,30 +272,32 @@ def _walk(stepper: _Stepper) -> tuple[list[Step], StopReason]:
 
 
 def search_stepwise(model: Model, options: StepwiseOptions) -> Stepwise:
-    design = model.design
-    space = candidate_space(design, model.sample.table, options.keep, options.marginality)
+    name = criterion_for(model, options.criterion)
+    space = candidate_space(model.design, model.sample.table, options.keep, options.marginality)
     if options.rule and not model.linear:
         raise Refusal("Significance-point rules are for normal linear models. Use a criterion or levels.", "rule")
-    scorer = scorer_for(model)
+    scorer = scorer_for(model, name, options.c_hat)
+    if options.by_test and scorer.context.pseudo_likelihood:
+        detail = "F and likelihood ratio tests are not valid with sampling weights. Stop by the criterion tic."
+        raise Refusal(detail, "sampling_weights")
     from_full = options.method.endswith("backward") or (options.method == "both" and options.start == "full")
-    if from_full and isinstance(scorer, LinearScorer):
-        check_not_saturated(scorer, "Search forward instead.", "method")
-    stepper = _Stepper(scorer, space, options, space.fixed | space.free if from_full else space.fixed)
+    if from_full:
+        scorer.check_full_model("Search forward instead.", "method")
+    stepper = _Stepper(scorer, space, options, name, space.fixed | space.free if from_full else space.fixed)
     path, stop_reason = _walk(stepper)
 
-    masks, only = stepper.walker.mask[None], np.zeros(1, np.int64)
-    ranking = Ranking(scorer.score(masks, with_rows=True), scorer.context, "aic", complete=False)
-    fields = vars(describe_subsets(scorer, ranking, masks, only, only, known_places=0)[0])
-    fields.update(delta=None, weight=None)
-    coefficients = coefficient_table(design, scorer.estimate(masks[0]), columns_of(design.starts, masks[0]).tolist())
-    warnings = [*scorer.notices(masks[0]), _AFTER_SELECTION]
-    if stop_reason == "no_degrees_of_freedom":
-        detail = "The search stopped only for lack of rows, so it is fitting noise. Stop by aicc or a strict level."
-        warnings.append(Notice("nearly_saturated", detail))
+    mask, only = stepper.walker.mask, np.zeros(1, np.int64)
+    warnings = closing_notices(scorer, mask, stepper.fits.k[0], name)
+    fits = scorer.score(mask[None], stepper.criterion.needs_rows)
+    ranking = Ranking(fits, scorer.context, criterion_for(model, None), complete=False)
+    add_row_criteria(scorer, ranking, mask[None], only)
+    (fields,) = describe_subsets(scorer, ranking, mask[None], only, np.full(1, np.nan), known_places=0)
+    fields["delta"] = None
     return Stepwise(
         **model.sample.summary(*warnings),
-        selected=SelectedModel(**fields, coefficients=coefficients),
-        criterion=options.criterion,
+        selected=SelectedModel(**fields, coefficients=coefficients_of(scorer, mask)),
+        criterion=name,
+        c_hat=defined(scorer.context.c_hat),
         start_criterion_value=defined(stepper.criterion.value(stepper.start_loss)),
         path=path,
         stop_reason=stop_reason,

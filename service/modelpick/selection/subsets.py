@@ -1,63 +1,69 @@
 """Rank the subsets of a model's terms."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
+from pydantic import Field, FiniteFloat, model_validator
 
 from modelpick.arrays import Indices, Masks
 from modelpick.budget import BUDGET
-from modelpick.criteria.definitions import CRITERIA, Fits
-from modelpick.criteria.ordering import CriterionValues, RankedModel, Ranking, usable_criterion
-from modelpick.errors import OutOfTime, Refusal, quote
-from modelpick.fitting.least_squares import columns_of
+from modelpick.criteria.definitions import CRITERIA, Criterion, CriterionName, Fits
+from modelpick.criteria.ordering import CriterionValues, Ranking, usable_criterion
+from modelpick.errors import OutOfTime, Refusal
 from modelpick.fitting.specification import Model
-from modelpick.reports.coefficients import coefficient_table
+from modelpick.options import Count, PositiveCount, Seeded
 from modelpick.results import Coefficient, Notice, Result, defined
-from modelpick.selection.averaging import Averaged, average
-from modelpick.selection.exact.leaderboard import Leaderboard, leaders
-from modelpick.selection.exact.leverage import leverage_floor
-from modelpick.selection.exact.search import Outcome, Search
-from modelpick.selection.scorer import (
-    LikelihoodScorer,
-    LinearScorer,
-    Scorer,
-    aliased_names,
-    labels_of,
+from modelpick.selection.averaging.averaged import Averaged, averaging_notices, report_average
+from modelpick.selection.averaging.weighing import Coverage, Scales, Weighing
+from modelpick.selection.candidates import (
+    UNASKED_SECONDS,
+    RankedSubset,
+    SearchOptions,
+    add_row_criteria,
+    closing_notices,
+    coefficients_of,
+    criterion_for,
+    describe_subsets,
     scorer_for,
 )
+from modelpick.selection.exact.leaderboard import Leaderboard, leaders
+from modelpick.selection.exact.search import Outcome, Search
+from modelpick.selection.scorer import Scorer
 from modelpick.selection.space import Space, candidate_space
 
 MAX_FULLY_RANKED = 4_096
-# PRESS and TIC take a pass over the rows per model. Past this many rows times models, they wait to be asked for.
-_ROW_PASS_BUDGET = 1 << 27
+_LISTING_SECONDS = 3.0  # past this cost, the search is so much quicker that ranks among all candidates are given up
+_SEARCHED_PER_TERM = 4  # about how many fits the easiest search takes
+_LISTING_TIME, _TIME_BEFORE_MORE = 0.7, 0.5  # shares of what is left, where other work follows
+_OUT_OF_TIME = Notice("time_limit", "The search ran out of time. These are the best models that it found.")
 
 
-@dataclass(frozen=True)
-class SubsetOptions:
-    keep: Sequence[str] = ()
-    criterion: str = "aic"
-    top: int = 10
-    per_size: int = 0
-    min_terms: int = 0
-    max_terms: int | None = None
-    marginality: bool = True
+class SubsetOptions(Seeded, SearchOptions):
+    criterion: CriterionName | None = None
+    """What to rank by: `aic` by default, or with sampling weights `tic`."""
+    top: PositiveCount = 10
+    """How many of the best models to return."""
+    per_size: Count = 0
+    """How many of the best models of each term count to return in `by_size`."""
+    min_terms: Count = 0
+    """The fewest terms in a model, the core ones included."""
+    max_terms: Count | None = None
+    """The most terms in a model, the core ones included. Required with more columns than rows."""
     average: bool = False
+    """Whether to weigh all candidates, and average their coefficients and predictions."""
     cp_variance: Literal["full", "smallest"] = "full"
-    error_variance: float | None = None
+    """The error variance in Cp: the full model's, or the smallest of any candidate."""
+    error_variance: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    """A known error variance for Cp, in place of an estimate."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class RankedSubset(RankedModel):
-    """One subset of the terms."""
-
-    terms: list[str]
-    """Its terms, the core ones included, in the formula's order. The intercept is not a term."""
-    aliased: list[str]
-    """Its columns that are sums of earlier ones, and so are not counted."""
+    @model_validator(mode="after")
+    def _has_one_variance(self) -> Self:
+        if self.error_variance is not None and self.cp_variance == "smallest":
+            raise ValueError("Give error_variance or cp_variance, not both")
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,133 +86,125 @@ class Subsets(Result):
     """The most by which an unseen model could beat the first, in the criterion's units; null if there is no bound."""
     n_candidates: int | None
     """How many subsets are candidates; null if interactions make them too many to count, or past 1e308."""
+    c_hat: float | None
+    """For Poisson and binomial models: the full model's Pearson statistic over its residual df, and at least 1."""
     winners: dict[str, list[str] | None] | None
     """The best terms under each criterion; null when not all candidates were scored."""
     rank_correlations: dict[str, CriterionValues] | None
     """Spearman's correlation between each two criteria over all candidates; null when not all were scored."""
-    weights_over: Literal["all", "returned"]
-    """Whether each `weight` is a share of all candidates or only of `models`."""
+    weights_over: Coverage
+    """Whether each `weight` is a share of `all` candidates, of a `sampled` estimate of all, or only of `models`."""
     averaged: Averaged | None
     """If asked for."""
 
 
-def describe_subsets(
-    scorer: Scorer, ranking: Ranking, masks: Masks, shown: Indices, weighed: Indices, known_places: float
-) -> list[RankedSubset]:
-    return [
-        RankedSubset(**fields, terms=labels_of(scorer.model, mask), aliased=aliased_names(scorer, mask))
-        for fields, mask in zip(
-            ranking.describe(shown, ranking.weights(weighed), known_places), masks[shown], strict=True
-        )
-    ]
+class _Found(NamedTuple):
+    masks: Masks
+    fits: Fits
+    outcome: Outcome
+    complete: bool
+    """Whether these are all the candidates."""
 
 
-def check_not_saturated(scorer: LinearScorer, advice: str, field: str) -> None:
-    if scorer.saturated:
-        design = scorer.model.design
-        widths = np.diff(design.starts)
-        widest = f" ({quote(design.labels[widths.argmax()])} has {widths.max()})" if widths.max(initial=0) > 1 else ""
-        raise Refusal(
-            f"The full model has {len(design.names)} coefficients{widest} for {scorer.model.sample.n} rows, so it is "
-            f"a perfect fit to any response. {advice}",
-            field,
-        )
-
-
-def _prepare_linear(scorer: LinearScorer, space: Space, options: SubsetOptions) -> None:
-    if options.max_terms is None:
-        check_not_saturated(scorer, "Set max_terms, well below the number of rows.", "max_terms")
-    if scorer.least_squares.exact_fit and not scorer.saturated and space.most == space.free.size:
-        raise scorer.perfect_fit(space.fixed | space.free)
-    if options.error_variance is not None:
-        scorer.use_cp_variance(options.error_variance)
-    elif options.cp_variance == "smallest":  # section 10; the least s^2 is the greatest adjusted R^2
-        board = Leaderboard(scorer, CRITERIA["adjusted_r2"], space, top=1, per_size=0)
-        if not Search(scorer, board).run(space).exact:
-            raise OutOfTime
-        if board.standings.losses.size:
-            scorer.use_cp_variance(board.standings.losses[0] * scorer.context.total_ss / scorer.context.total_df)
-
-
-def _affordable(scorer: Scorer, masks: Masks, options: SubsetOptions) -> bool:
-    return CRITERIA[options.criterion].needs_rows or len(masks) * scorer.model.sample.rows <= _ROW_PASS_BUDGET
-
-
-def _explore(
-    scorer: LinearScorer | LikelihoodScorer, space: Space, options: SubsetOptions
-) -> tuple[Masks, Fits, Outcome, bool]:
-    """The models to rank, their fits, how the search went, and whether they are all the candidates."""
-    criterion = usable_criterion(options.criterion, scorer.context)
-    everything = space.listed(min(MAX_FULLY_RANKED, 1 << space.free.size))
-    if everything is not None and isinstance(scorer, LinearScorer) and not criterion.needs_rows:
-        return everything, scorer.score(everything, _affordable(scorer, everything, options)), Outcome(True, 0.0), True
-    if everything is not None:
-        # Each of these takes a pass over the rows, so they get part of the time, and the search has the rest.
-        with suppress(OutOfTime), BUDGET.get().share_of_time(0.7):
-            return everything, scorer.score(everything, with_rows=True), Outcome(True, 0.0), True
-    if criterion.needs_rows and isinstance(scorer, LinearScorer):
-        with suppress(OutOfTime), BUDGET.get().share_of_time(0.3):  # it only speeds up the search
-            scorer.context = replace(scorer.context, leverage_floor=leverage_floor(scorer.least_squares))
-    board = Leaderboard(scorer, criterion, space, options.top, options.per_size)
-    outcome = Search(scorer, board).run(space)
-    return board.standings.masks, board.standings.fits, outcome, False
-
-
-def _add_row_criteria(scorer: Scorer, ranking: Ranking, masks: Masks, shown: Indices, options: SubsetOptions) -> None:
-    """Give the returned models the PRESS and TIC that the search did not need, time permitting."""
-    if _affordable(scorer, masks[shown], options):
-        with suppress(OutOfTime), BUDGET.get().share_of_time(0.5):
-            ranking.refine(shown, scorer.score(masks[shown], with_rows=True))
-
-
-def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
-    design = model.design
-    space = candidate_space(
-        design, model.sample.table, options.keep, options.marginality, options.min_terms, options.max_terms
-    )
-    if options.average and not CRITERIA[options.criterion].deviance_scale:
-        raise Refusal(f"{options.criterion} gives no weights to average by. Use aic, aicc or bic.", "criterion")
-    count = space.count()
+def _check_sizes(options: SubsetOptions, space: Space, count: int | None) -> None:
     limit = BUDGET.get().max_top
     for field, size in (("top", options.top), ("per_size", options.per_size)):
         if size > limit:
             raise Refusal(f"{field} is {size}; the limit is {limit}.", field)
     if min(options.per_size * (space.most - space.fewest + 1), count or math.inf) > 2 * limit:
         raise Refusal(f"per_size asks for more than the limit of {2 * limit} models in all.", "per_size")
-    scorer = scorer_for(model)
-    if isinstance(scorer, LinearScorer):
-        _prepare_linear(scorer, space, options)
-    masks, fits, outcome, complete = _explore(scorer, space, options)
+
+
+def _settle_cp_variance(scorer: Scorer, space: Space, options: SubsetOptions) -> bool:
+    """Returns whether it is the one asked for, and not just the best found in time."""
+    context, variance, exact = scorer.context, options.error_variance, True
+    if context.linear and options.cp_variance == "smallest":  # section 10; the least s^2 is the greatest adjusted R^2
+        board = Leaderboard(scorer, CRITERIA["adjusted_r2"], space, top=1, per_size=0)
+        exact = Search(board).run(space, _TIME_BEFORE_MORE).exact
+        variance = next(iter(board.standings.losses * context.total_ss / context.total_df), None)
+    if context.linear and variance is not None:
+        scorer.context = replace(context, cp_variance=variance)
+    return exact
+
+
+def _list_all(scorer: Scorer, criterion: Criterion, space: Space, count: int | None) -> _Found | None:
+    """None if that would take much longer than a search."""
+    if count is None or count > MAX_FULLY_RANKED:
+        return None
+    masks = next(space.runs(count))
+    with_rows = criterion.needs_rows or scorer.cost(masks, with_rows=True) <= UNASKED_SECONDS
+    asked = (with_rows and not criterion.needs_rows) or count <= _SEARCHED_PER_TERM * space.free.size
+    if asked or scorer.cost(masks, with_rows) <= _LISTING_SECONDS:
+        with suppress(OutOfTime), BUDGET.get().share_of_time(_LISTING_TIME):
+            return _Found(masks, scorer.score_many(masks, with_rows), Outcome(True, 0.0), complete=True)
+    return None
+
+
+def _search(scorer: Scorer, criterion: Criterion, space: Space, options: SubsetOptions) -> _Found:
+    board = Leaderboard(scorer, criterion, space, options.top, options.per_size)
+    outcome = Search(board).run(space, _TIME_BEFORE_MORE if options.average else 1.0)
+    return _Found(board.standings.masks, board.standings.fits, outcome, complete=False)
+
+
+def _weigh(scorer: Scorer, ranking: Ranking, space: Space, masks: Masks, returned: Indices, seed: int) -> Weighing:
+    scales = Scales(scorer, ranking.criterion, masks[returned[0]], ranking.least_loss)
+    return scales.weigh(space, seed) or scales.weigh_only(masks[returned], Fits(*np.array(ranking.fits)[:, returned]))
+
+
+def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
+    name, table = criterion_for(model, options.criterion), model.sample.table
+    space = candidate_space(
+        model.design, table, options.keep, options.marginality, options.min_terms, options.max_terms
+    )
+    if options.average and not CRITERIA[name].deviance_scale:
+        raise Refusal(f"{name} gives no weights to average by. Use aic, aicc or bic.", "criterion")
+    count = space.count()
+    _check_sizes(options, space, count)
+    scorer = scorer_for(model, name, options.c_hat, options.average)
+    if options.max_terms is None:
+        scorer.check_full_model("Set max_terms, well below the number of rows.", "max_terms")
+    settled = _settle_cp_variance(scorer, space, options)
+    criterion = usable_criterion(name, scorer.context)
+    masks, fits, outcome, complete = _list_all(scorer, criterion, space, count) or _search(
+        scorer, criterion, space, options
+    )
+    outcome = outcome if settled else Outcome(False, math.inf)
 
     sizes = masks.sum(axis=1)
-    ranking = Ranking(fits, scorer.context, options.criterion, complete, sizes)
-    shown, places = leaders(ranking.order, sizes, options.top, options.per_size, len(design.labels))
-    if np.isnan(fits.trace[shown[0]]):
-        _add_row_criteria(scorer, ranking, masks, shown, options)
-    weights_over: Literal["all", "returned"] = "all" if complete else "returned"
-    weighed = ranking.order if complete else shown[: options.top]
-    described = describe_subsets(scorer, ranking, masks, shown, weighed, math.inf if complete else options.top)
-    by_size = [subset for subset, place in zip(described, places.tolist(), strict=True) if place < options.per_size]
+    ranking = Ranking(fits, scorer.context, name, complete, sizes)
+    shown, places = leaders(ranking.order, sizes, options.top, options.per_size, len(model.design.labels))
+    returned, best = shown[: options.top], masks[shown[0]]
+    coefficients = coefficients_of(scorer, best)
+    warnings = closing_notices(scorer, best, fits.k[shown[0]], name) + ([] if outcome.exact else [_OUT_OF_TIME])
+    add_row_criteria(scorer, ranking, masks, shown)
 
-    best = masks[shown[0]]
-    warnings = scorer.notices(best)
-    if not outcome.exact:
-        warnings.append(Notice("time_limit", "The search ran out of time. These are the best models that it found."))
-    winners = {name: None if at is None else labels_of(model, masks[at]) for name, at in ranking.winners().items()}
+    n_candidates, averaged = count if count is not None and count < 1e308 else None, None
+    over: Coverage = "all" if complete else "returned"
+    weights = ranking.weights(ranking.order if complete else returned)
+    if options.average:
+        weighing = _weigh(scorer, ranking, space, masks, returned, options.seed)
+        averaged = report_average(model, weighing, returned.size if weighing.over == "returned" else n_candidates)
+        warnings += averaging_notices(model, weighing)
+        if not complete and weighing.over != "returned":
+            over, weights = weighing.over, np.minimum(np.exp(-0.5 * ranking.deltas) / weighing.total, 1)
+
+    described = describe_subsets(scorer, ranking, masks, shown, weights, math.inf if complete else options.top)
+    subsets = [RankedSubset(**fields) for fields in described]
+    by_size = [subset for subset, place in zip(subsets, places.tolist(), strict=True) if place < options.per_size]
+    winners = {name: None if at is None else scorer.labels(masks[at]) for name, at in ranking.winners().items()}
     return Subsets(
         **model.sample.summary(*warnings),
-        criterion=options.criterion,
-        terms=design.labels,
-        models=described[: options.top],
+        criterion=name,
+        terms=model.design.labels,
+        models=subsets[: options.top],
         by_size=sorted(by_size, key=lambda subset: len(subset.terms)),
-        coefficients=coefficient_table(design, scorer.estimate(best), columns_of(design.starts, best).tolist()),
+        coefficients=coefficients,
         exact=outcome.exact,
         gap=defined(outcome.gap),
-        n_candidates=count if count is not None and count < 1e308 else None,
+        n_candidates=n_candidates,
+        c_hat=defined(scorer.context.c_hat),
         winners=winners if complete else None,
         rank_correlations=ranking.correlations() if complete else None,
-        weights_over=weights_over,
-        averaged=average(scorer, masks[weighed], ranking.weights(weighed)[weighed], weights_over)
-        if options.average
-        else None,
+        weights_over=over,
+        averaged=averaged,
     )

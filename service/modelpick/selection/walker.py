@@ -1,6 +1,6 @@
 """A current model, and the fits of the models one term away from it."""
 
-import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,7 +8,10 @@ from modelpick.arrays import Indices, Mask, Matrix, Vector, inlined, kernel
 from modelpick.budget import checkpoint
 from modelpick.criteria.definitions import Fits
 from modelpick.numerics.orthogonal import dot, extend_basis, reflect, subtract
-from modelpick.selection.scorer import LinearScorer, Scorer
+from modelpick.selection.scorer import Scorer
+
+if TYPE_CHECKING:
+    from modelpick.selection.linear import LinearScorer
 
 # The updating kernels keep `coordinates` rotated so that columns order[0], order[1], ... form a lower triangle.
 # place[j] is column j's position in `order`, or one of these:
@@ -122,7 +125,7 @@ class Walker:
         self.scorer, self.mask, self._with_rows = scorer, mask.copy(), with_rows
 
     def neighbours(self, terms: Indices) -> Fits:
-        return self.scorer.score(switched(self.mask, terms), self._with_rows)
+        return self.scorer.score_many(switched(self.mask, terms), self._with_rows)
 
     def switch(self, term: int) -> None:
         self.mask[term] ^= True
@@ -131,9 +134,10 @@ class Walker:
 class UpdatingWalker(Walker):
     """Updates one factorisation instead."""
 
-    def __init__(self, scorer: LinearScorer, mask: Mask) -> None:
+    scorer: "LinearScorer"
+
+    def __init__(self, scorer: "LinearScorer", mask: Mask) -> None:
         super().__init__(scorer, np.zeros_like(mask), with_rows=False)
-        self._least_squares = scorer.least_squares
         self._starts = scorer.least_squares.starts
         coordinates, floors = scorer.least_squares.factor.coordinates.copy(), scorer.least_squares.factor.floors
         self._state = (coordinates, floors, np.zeros(len(floors), np.int64), np.full(len(floors) - 1, _OUTSIDE))
@@ -144,21 +148,9 @@ class UpdatingWalker(Walker):
     def neighbours(self, terms: Indices) -> Fits:
         """A perfect fit has an RSS of 0, and a saturated one NaN."""
         checkpoint()
-        scaled_rss, rank = _neighbours(*self._state, self._starts, terms)
-        rss, context = scaled_rss * self._least_squares.unit, self.scorer.context
-        if self._least_squares.exact_fit:
-            rss[rss <= self._least_squares.zero_rss] = 0.0
-            rss[rank >= context.n] = math.nan
-        undefined = np.full(terms.size, np.nan)
-        return Fits(context.deviance(rss), rank + 1, rss, undefined, undefined)
+        return self.scorer.fits_from(*_neighbours(*self._state, self._starts, terms))
 
     def switch(self, term: int) -> None:
         checkpoint()
         super().switch(term)
         _update(*self._state, self._starts[term], self._starts[term + 1])
-
-
-def walker_for(scorer: Scorer, mask: Mask, with_rows: bool = False) -> Walker:
-    if isinstance(scorer, LinearScorer) and not with_rows:
-        return UpdatingWalker(scorer, mask)
-    return Walker(scorer, mask, with_rows)

@@ -12,10 +12,14 @@ import numpy as np
 from modelpick.arrays import Indices, Masks, Matrix, Vector, kernel
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.selection.exact.leaderboard import Leaderboard
+from modelpick.selection.exact.search import Branch, Task
 from modelpick.selection.space import Space
 
 _LEAST_DETERMINANT = 1e-6
 _SETS_PER_SLICE = 20_000_000
+_LEAST_NEW_SHARE = 1e-5  # of a column, given the fixed ones; one with less is left to the exact scorer
+_RSS_MARGIN, _ROUNDING = 1e-6, 1e-11  # of the RSS, and of the response's length
+_LEAST_ROOM_FOR_FINDS = 256
 
 
 @kernel
@@ -26,7 +30,7 @@ def _screen(gram: Matrix, products: Vector, rss: float, first: int, limits: Vect
     grams, squares, effects = np.empty((max(room - 2, 0), size, size)), np.empty((room, size)), np.empty((room, size))
     chosen, sums, determinants = np.full(room, first), np.full(room + 1, rss), np.ones(room + 1)
     squares[0], effects[0], depth = np.diag(gram), products, 0
-    while True:
+    while True:  # through the sets in dictionary order, of which `suits` bounds the number
         j, below = chosen[depth], depth + 1
         pivot, effect = max(squares[depth, j], 0.0), effects[depth, j]
         sums[below], determinants[below] = sums[depth] - effect * effect / pivot, determinants[depth] * pivot
@@ -63,9 +67,9 @@ def _screen(gram: Matrix, products: Vector, rss: float, first: int, limits: Vect
         chosen[depth] += 1
 
 
-@dataclass
+@dataclass(frozen=True)
 class AddTask:
-    space: Space
+    branch: Branch
     gram: Matrix
     """Of the free columns, given the fixed ones, each of unit length."""
     products: Vector
@@ -74,8 +78,6 @@ class AddTask:
     """The parameters of a model with 0, 1, ... independent free columns."""
     margin: float
     unit: float
-    misfit: float
-    """A bound on every RSS here."""
     firsts: Indices
     """The columns whose sets are still to be screened."""
 
@@ -86,40 +88,35 @@ class AddTask:
         return bool(plain) and 2 <= room < free / 2 and math.comb(free, room - 1) <= _SETS_PER_SLICE
 
     @classmethod
-    def plant(cls, least_squares: LeastSquares, space: Space, misfit: float) -> "AddTask":
+    def plant(cls, least_squares: LeastSquares, branch: Branch) -> "AddTask":
+        space, shared = branch.space, least_squares.context.shared_parameters
         coordinates, basis = least_squares.factor.coordinates, least_squares.basis(space.fixed)
         columns = coordinates[np.append(least_squares.starts[:-1][space.free], -1)]
         rest = columns - (columns @ basis.T) @ basis
         before, lengths = np.linalg.norm(columns, axis=1), np.linalg.norm(rest, axis=1)
-        units = rest[:-1] / np.where(lengths > 1e-5 * before, lengths, np.inf)[:-1, None]
-        k = np.arange(space.most - space.fixed.sum() + 1, dtype=np.float64) + (len(basis) + 1)
-        rss, margin = float(lengths[-1]) ** 2, float(lengths[-1] * (1e-6 * lengths[-1] + 1e-11 * before[-1]))
+        units = rest[:-1] / np.where(lengths > _LEAST_NEW_SHARE * before, lengths, np.inf)[:-1, None]
+        k = np.arange(space.most - space.fixed.sum() + 1, dtype=np.float64) + (len(basis) + shared)
+        rss, margin = float(lengths[-1]) ** 2, float(lengths[-1] * (_RSS_MARGIN * lengths[-1] + _ROUNDING * before[-1]))
         firsts = np.arange(len(units))
-        return cls(space, units @ units.T, units @ rest[-1], rss, k, margin, least_squares.unit, misfit, firsts)
+        return cls(
+            replace(branch, k=k[0]), units @ units.T, units @ rest[-1], rss, k, margin, least_squares.unit, firsts
+        )
 
-    def advance(self, board: Leaderboard) -> Space | None:
-        """Screen the sets of one first column. If too many pass, return their space, to be divided further."""
-        size, first, free_terms = int(self.space.fixed.sum()), int(self.firsts[0]), np.flatnonzero(self.space.free)
+    def advance(self, board: Leaderboard, idle_threads: bool) -> list[Task]:
+        """Screen the sets of one first column. If too many pass, leave their space to be divided further."""
+        space, first = self.branch.space, int(self.firsts[0])
+        size, free_terms = int(space.fixed.sum()), np.flatnonzero(space.free)
         cutoffs = board.standings.cutoffs[size : size + self.k.size]
         wanted = np.maximum(board.limits(cutoffs, self.k).diagonal(), 0) / self.unit + self.margin
-        found = np.empty((max(256, len(board.standings.masks)), free_terms.size), np.bool_)
+        found = np.empty((max(_LEAST_ROOM_FOR_FINDS, len(board.standings.masks)), free_terms.size), np.bool_)
         count = _screen(self.gram, self.products, self.rss, first, np.where(np.isnan(cutoffs), -np.inf, wanted), found)
-        board.offer(self.space.completed(found[: max(count, 0)]))
-        self.firsts = self.firsts[1:]
-        if count >= 0:
-            return None
-        later = self.space.free & (np.arange(self.space.free.size) >= free_terms[first])
-        return replace(self.space, free=later).with_term(free_terms[first])
-
-    @property
-    def finished(self) -> bool:
-        return not self.firsts.size
-
-    def split(self) -> "AddTask | None":
-        if self.firsts.size < 2:
-            return None
-        given, self.firsts = self.firsts[::2], self.firsts[1::2]
-        return replace(self, firsts=given)
+        board.offer(space.completed(found[: max(count, 0)]))
+        shares = [self.firsts[1::2], self.firsts[2::2]] if idle_threads else [self.firsts[1:]]
+        successors: list[Task] = [replace(self, firsts=firsts) for firsts in shares if firsts.size]
+        if count < 0:
+            later = replace(space, free=space.free & (np.arange(space.free.size) >= free_terms[first]))
+            successors.append(replace(self.branch, space=later.with_term(free_terms[first])))
+        return successors
 
     def unvisited(self) -> tuple[Vector, Vector]:
-        return np.array([self.misfit]), self.k[:1]
+        return self.branch.unvisited()

@@ -13,6 +13,7 @@ from modelpick.selection.exact.drop_tree import Bench, Goal, Tree, advance
 from modelpick.selection.exact.leaderboard import Leaderboard
 from modelpick.selection.exact.prices import current_prices, price_bands
 from modelpick.selection.exact.relaxation import ceilings
+from modelpick.selection.exact.search import Task
 from modelpick.selection.space import Space
 
 MAX_COLUMNS = 400  # the tree's memory grows with the cube of this
@@ -134,13 +135,15 @@ class DropTask:
         padded = bool(board.per_size or counts.start)
         return cls(
             bands=price_bands(board, size, counts, widths),
-            tree=Tree.plant(widths, effects.size - padded * len(circuits), rss, effects @ inverse, covariance, ceilings(covariance)),
+            tree=Tree.plant(
+                widths, effects.size - padded * len(circuits), rss, effects @ inverse, covariance, ceilings(covariance)
+            ),
             space=space,
             parents=np.ascontiguousarray(parents[:, (parents >= 0).any(axis=0)]),
             circuits=circuits,
             ridge=ridge,
             padded=padded,
-            k=np.arange(effects.size + 1, dtype=np.float64) + (fixed_rank + 1),
+            k=np.arange(effects.size + 1, dtype=np.float64) + (fixed_rank + least_squares.context.shared_parameters),
             unit=least_squares.unit,
             relative_margin=rounding * inflation,
             absolute_margin=64 * _EPSILON * math.sqrt(inflation * least_squares.context.total_ss) / least_share,
@@ -162,26 +165,27 @@ class DropTask:
         self.prices = float(term), float(column)
         self.tree.restart(*self.prices)
 
-    def advance(self, board: Leaderboard) -> None:
-        """Search for a few milliseconds."""
+    def advance(self, board: Leaderboard, idle_threads: bool) -> list[Task]:
         if not self.tree.pending.any():
             self._start_band(board)
         lasts = np.full(len(self.parents), -1)
         for members in self.circuits:
             lasts[members] = members[-1]
         goal = Goal(self._limits(board), self.parents, lasts, self.padded, *self.prices)
-        found = np.empty((max(64, len(board.standings.masks), self.work // _WORK_PER_FIND), len(self.parents)), np.bool_)
+        found = np.empty(
+            (max(64, len(board.standings.masks), self.work // _WORK_PER_FIND), len(self.parents)), np.bool_
+        )
         self.bounds = self.tree.unvisited()
         count = advance(self.tree, Bench.for_tree(self.tree), goal, found, self.work)
         self.work = min(2 * self.work, _LONGEST_SLICE)
         board.offer(self.space.completed(with_twins(found[:count], self.circuits, max(board.top, board.per_size))))
         self.bounds = None
+        if not self.bands and not self.tree.pending.any():
+            return []
+        other = self._split() if idle_threads else None
+        return [self] if other is None else [other, self]
 
-    @property
-    def finished(self) -> bool:
-        return not self.bands and not self.tree.pending.any()
-
-    def split(self) -> "DropTask | None":
+    def _split(self) -> "DropTask | None":
         if self.work < _LONGEST_SLICE // 4:  # it may be about to finish
             return None
         if len(self.bands) > 1 or (self.bands and self.tree.pending.any()):

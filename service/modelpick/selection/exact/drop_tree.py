@@ -40,7 +40,9 @@ class Tree(NamedTuple):
     """Each depth's V, one after another."""
 
     @classmethod
-    def plant(cls, widths: Indices, rank: int, rss: float, coefficients: Vector, covariance: Matrix, ceilings: Vector) -> "Tree":
+    def plant(
+        cls, widths: Indices, rank: int, rss: float, coefficients: Vector, covariance: Matrix, ceilings: Vector
+    ) -> "Tree":
         """The root is the only child of a node that has one more term, with no columns."""
         count, columns = widths.size, coefficients.size
         remaining = np.cumsum(np.sort(widths)[::-1])
@@ -328,7 +330,9 @@ def _order_droppable(node: _Node, bench: Bench, goal: Goal, cells: int, offset: 
     for j in range(node.free.size):
         width, shift = edges[j + 1] - edges[j], knapsack.shifts[j]
         costs[j] = _drop_cost(bench.v, node.span, bench.columns[COEFFICIENT], edges[j], width, bench.pivots)
-        if constrained or any_fits(knapsack.least[: cells - shift], offset + floors[j], costs[j], knapsack.slack[shift:]):
+        if constrained or any_fits(
+            knapsack.least[: cells - shift], offset + floors[j], costs[j], knapsack.slack[shift:]
+        ):
             bench.order[count], count = j, count + 1
         key = floors[j] + costs[j]
         for column in range(edges[j], edges[j + 1]):

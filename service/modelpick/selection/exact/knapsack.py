@@ -64,7 +64,7 @@ def start_empty(knapsack: Knapsack, cells: int) -> int:
 
 @inlined
 def add_term(knapsack: Knapsack, origin: int, cells: int, term: int, floor: float) -> int:
-    shift = knapsack.shifts[term]
+    shift = int(knapsack.shifts[term])
     dropping, keeping = knapsack.least[origin - shift : cells], knapsack.least[origin:]
     for i in range(dropping.size):
         dropping[i] = min(dropping[i] + floor, keeping[i])

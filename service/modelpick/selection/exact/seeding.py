@@ -6,9 +6,10 @@ from modelpick.arrays import Indices, Mask, Masks, Vector
 from modelpick.criteria.definitions import Fits
 from modelpick.selection.exact.leaderboard import Leaderboard
 from modelpick.selection.space import Space
-from modelpick.selection.walker import switched, walker_for
+from modelpick.selection.walker import switched
 
 _MANY = 20  # models to return; single switches seldom supply more good ones
+_STEPS_PER_OFFER = 64
 _PATIENCE = 3  # forward steps without a better model
 
 
@@ -35,7 +36,7 @@ def _cheapest_switches(leader: Mask, terms: Indices, costs: Vector, count: int) 
 
 def seed(board: Leaderboard, space: Space) -> None:
     """Forward selection, and then single additions and removals while they help."""
-    walker = walker_for(board.scorer, space.fixed)
+    walker = board.scorer.walker(space.fixed)
     size, best, stalled, path = int(space.fixed.sum()), np.inf, 0, []
     while size < space.most and (stalled < _PATIENCE or size < space.fewest or board.per_size):
         terms = space.entrants(walker.mask).nonzero()[0]
@@ -50,11 +51,11 @@ def seed(board: Leaderboard, space: Space) -> None:
         walker.switch(terms[choice])
         if size >= space.fewest:
             path.append(walker.mask.copy())
-        if size % 64 == 0 and path:  # in case time runs out
+        if path and (size % _STEPS_PER_OFFER == 0 or not board.scorer.context.linear):  # in case time runs out
             board.offer(path[-1][None])
     board.offer(np.array(path if board.per_size else path[-_PATIENCE - 2 :]))
 
-    while board.standings.masks.size:
+    while board.standings.masks.size:  # each turn finds a better leader, or is the last
         leader = board.standings.masks[0]
         for term in np.flatnonzero(leader != walker.mask).tolist():
             walker.switch(term)

@@ -1,0 +1,70 @@
+"""Averages over models, as callers see them."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+from modelpick.errors import quote_all
+from modelpick.fitting.specification import Model
+from modelpick.reports.coefficients import mean_coefficients
+from modelpick.results import Coefficient, Notice
+from modelpick.selection.averaging.weighing import Coverage, Weighing
+
+_PROMISED_ERROR = 0.01
+_PROMISED_TOTAL_ERROR = 0.1
+
+
+@dataclass(frozen=True)
+class Inclusion:
+    """How much of the evidence is behind one term."""
+
+    term: str
+    """The term."""
+    weight: float
+    """The total weight of the models that hold it."""
+
+
+@dataclass(frozen=True)
+class Averaged:
+    """Estimates averaged over models. The standard errors include the uncertainty about the model."""
+
+    weights_over: Coverage
+    """Whether the weights cover `all` candidates, a `sampled` estimate of all, or for lack of time only `models`."""
+    n_models: int | None
+    """How many models they cover; null if `n_candidates` is."""
+    mc_error: float | None
+    """If `sampled`: the largest standard error of an inclusion weight."""
+    inclusion: list[Inclusion]
+    """One entry per term."""
+    full: list[Coefficient]
+    """With 0 for a coefficient that a model lacks; null if no model estimates it, or separation makes it infinite."""
+    conditional: list[Coefficient]
+    """Over only the models that have the coefficient."""
+
+
+def report_average(model: Model, weighing: Weighing, n_models: int | None) -> Averaged:
+    inclusion = zip(model.design.labels, weighing.inclusion.clip(max=1).tolist(), strict=True)
+    return Averaged(
+        weights_over=weighing.over,
+        n_models=n_models,
+        mc_error=weighing.error,
+        inclusion=[Inclusion(term, weight) for term, weight in inclusion],
+        full=mean_coefficients(model, weighing.pool.full()),
+        conditional=mean_coefficients(model, weighing.pool.conditional()),
+    )
+
+
+def averaging_notices(model: Model, weighing: Weighing) -> list[Notice]:
+    notices = []
+    if weighing.over == "returned":
+        detail = "Time ran out, so the weights and averages cover only the models shown, which overstates their terms."
+        notices.append(Notice("weights_incomplete", f"{detail} Raise time_limit_s."))
+    if (weighing.error or 0) > _PROMISED_ERROR or weighing.total_error > _PROMISED_TOTAL_ERROR:
+        detail = (
+            f"The sampled weights are rough: an inclusion weight has a standard error of up to {weighing.error:.2g}, "
+            f"and a model's weight one of {min(weighing.total_error, 1):.0%}. Raise time_limit_s, or offer fewer terms."
+        )
+        notices.append(Notice("mc_error", detail))
+    if names := list(compress(model.coefficient_names, weighing.pool.unbounded)):
+        detail = f"Some models are separated, so these coefficients have no finite average: {quote_all(names)}."
+        notices.append(Notice("separation", detail))
+    return notices

@@ -1,0 +1,123 @@
+"""The weight of all candidates and their pooled coefficients: exactly if that is quick, or else by sampling."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from modelpick.arrays import Mask, Masks, Vector
+from modelpick.budget import BUDGET, map_shared, reserve_cells, scratch
+from modelpick.criteria.definitions import Criterion, Fits
+from modelpick.errors import OutOfTime
+from modelpick.selection.averaging.pool import Pool
+from modelpick.selection.averaging.sampler import Sampler
+from modelpick.selection.scorer import Batch, Scorer
+from modelpick.selection.space import Space
+
+Coverage = Literal["all", "sampled", "returned"]
+
+_NEGLIGIBLE_WEIGHT = 1e-10  # of all the models that lack a term, beside the leader's
+_FEW_CANDIDATES = 16
+_ENUMERATION_TIME, _SAMPLING_TIME = 0.7, 0.8  # shares of what is left
+_DRAWS_PER_BATCH = 256
+
+
+class Group(NamedTuple):
+    masks: Masks
+    batch: Batch
+    weights: Vector
+
+
+@dataclass(frozen=True)
+class Weighing:
+    over: Coverage
+    pool: Pool
+    total: float
+    """The weight of all that it covers, where the leader's is 1."""
+    inclusion: Vector
+    groups: Callable[[], Iterator[Group]]
+    """The models once more, with weights that add up to the pool's."""
+    error: float | None = None
+    total_error: float = 0.0
+
+
+class Scales:
+    """Weighs the candidates against the leader."""
+
+    def __init__(self, scorer: Scorer, criterion: Criterion, leader: Mask, least_loss: float) -> None:
+        self._scorer, self._criterion, self._leader, self._least_loss = scorer, criterion, leader, least_loss
+
+    def weigh(self, space: Space, seed: int) -> Weighing | None:
+        """None if time runs out."""
+        budget = BUDGET.get()
+        with suppress(OutOfTime), budget.share_of_time(_ENUMERATION_TIME):
+            space = self._with_indispensable_terms(space)
+            (most, per_batch), count = self._scorer.enumeration(space, self._criterion), space.count()
+            if count is not None and count <= most:
+                return self._enumerate(space, count, per_batch)
+        with suppress(OutOfTime):
+            with budget.share_of_time(_SAMPLING_TIME):
+                sampled = Sampler(self._scorer, self._criterion, space, self._leader, seed).run()
+            pool, groups = self._pooled(sampled.masks, sampled.shares)
+            return Weighing(
+                "sampled", pool, sampled.total, sampled.inclusion, groups, sampled.error, sampled.total_error
+            )
+        return None
+
+    def weigh_only(self, masks: Masks, fits: Fits) -> Weighing:
+        pool, groups = self._pooled(masks, self._weights(fits))
+        return Weighing("returned", pool, pool.weight, pool.inclusion / pool.weight, groups)
+
+    def _weights(self, fits: Fits) -> Vector:
+        weights: Vector = np.fmax(np.exp((self._least_loss - self._criterion.loss(fits, self._scorer.context)) / 2), 0)
+        return weights
+
+    def _with_indispensable_terms(self, space: Space) -> Space:
+        """Fix each term without which even the largest model fits so badly that no model has any weight."""
+        scorer, largest, free = self._scorer, space.fixed | space.free, int(space.free.sum())
+        if space.most < largest.sum() or 2**free <= _FEW_CANDIDATES:
+            return space
+        cutoff = self._least_loss + 2 * (free * math.log(2) - math.log(_NEGLIGIBLE_WEIGHT))
+        ks = np.arange(len(scorer.model.coefficient_names) + scorer.score(self._leader[None]).k[0] + 1)
+        limit = np.nanmax(self._criterion.worst_fit(np.array(cutoff), ks, scorer.context))
+        for term in np.flatnonzero(self._leader & space.free).tolist():
+            if space.free[term] and scorer.least_misfit(space.fixed | space.without_term(term).free) > limit:
+                space = space.with_term(term)
+        return space
+
+    def _listed_group(self, masks: Masks) -> Group:
+        batch = self._scorer.estimate_listed(masks, self._criterion.needs_rows)
+        return Group(masks, batch, self._weights(batch.fits))
+
+    def _enumerate(self, space: Space, count: int, per_batch: int) -> Weighing:
+        runs, lock, width = (
+            enumerate(space.runs(per_batch)),
+            threading.Lock(),
+            len(self._scorer.model.coefficient_names),
+        )
+
+        def pool_next(_: int) -> tuple[int, Pool]:
+            with lock:
+                index, masks = next(runs)
+            with scratch():
+                reserve_cells(4 * len(masks) * width, "the candidates' coefficients")
+                return index, Pool.of(*self._listed_group(masks))
+
+        turns = range(math.ceil(count / per_batch))
+        reserve_cells(12 * len(turns) * (width + 20), "the candidates' coefficients")
+        pools = map_shared(pool_next, turns) if self._scorer.threaded and len(turns) > 1 else map(pool_next, turns)
+        pool = Pool.merged([pool for _, pool in sorted(pools, key=lambda pair: pair[0])])
+        inclusion = pool.inclusion / pool.weight
+        return Weighing("all", pool, pool.weight, inclusion, lambda: map(self._listed_group, space.runs(per_batch)))
+
+    def _pooled(self, masks: Masks, weights: Vector) -> tuple[Pool, Callable[[], Iterator[Group]]]:
+        def groups() -> Iterator[Group]:
+            for start in range(0, len(masks), _DRAWS_PER_BATCH):
+                own = slice(start, start + _DRAWS_PER_BATCH)
+                yield Group(masks[own], self._scorer.estimate_each(masks[own], with_rows=False), weights[own])
+
+        return Pool.merged([Pool.of(*group) for group in groups()]), groups

@@ -1,0 +1,91 @@
+"""What every search starts from and ends on: the options, the candidates, and the description of a subset."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field, FiniteFloat
+
+from modelpick.arrays import Indices, Mask, Masks, Vector
+from modelpick.budget import BUDGET
+from modelpick.criteria.definitions import CRITERIA, criterion_name
+from modelpick.criteria.ordering import RankedModel, Ranking, saturation_notices
+from modelpick.data.source import Source
+from modelpick.errors import OutOfTime, Refusal
+from modelpick.fitting.least_squares import columns_of
+from modelpick.fitting.specification import Model, ModelSpec, prepare
+from modelpick.reports.coefficients import mean_coefficients
+from modelpick.results import Coefficient, Notice
+from modelpick.selection.likelihood import LikelihoodScorer
+from modelpick.selection.linear import LinearScorer
+from modelpick.selection.scorer import Scorer
+from modelpick.selection.space import CoreOptions
+
+UNASKED_SECONDS = 0.1  # the most that PRESS and TIC may add to a search by another criterion
+_UNASKED_TIME = 0.5  # a share of what is left
+
+AFTER_SELECTION = Notice(
+    "post_selection_inference",
+    "The data chose these terms, so any p-values, standard errors and intervals here overstate the evidence. Test the "
+    "selected model on new data.",
+)
+
+
+class SearchOptions(CoreOptions):
+    marginality: bool = True
+    """Whether an interaction needs its main effects."""
+    c_hat: Annotated[FiniteFloat, Field(ge=1)] | None = None
+    """The overdispersion for `qaic` and `qaicc`, in place of the full model's."""
+
+    def candidates_of(self, source: Source, spec: ModelSpec) -> Model:
+        """The model with every term, coded so that each subset of its terms is the model that R would fit."""
+        return prepare(source, spec, "marginal_subsets" if self.marginality else "any_subsets")
+
+
+def criterion_for(model: Model, asked: str | None) -> str:
+    return criterion_name(asked, model.sample.weighting.kind == "sampling_weights")
+
+
+def scorer_for(model: Model, criterion: str, c_hat: float | None, averaging: bool = False) -> Scorer:
+    if c_hat is not None and model.family.variance is None:
+        raise Refusal("c_hat applies only to Poisson and binomial models.", "c_hat")
+    return LinearScorer(model) if model.linear else LikelihoodScorer(model, CRITERIA[criterion], averaging, c_hat)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankedSubset(RankedModel):
+    """One subset of the terms."""
+
+    terms: list[str]
+    """Its terms, the core ones included, in the formula's order. The intercept is not a term."""
+    aliased: list[str]
+    """Its columns that are sums of earlier ones, and so are not counted."""
+    separated: bool
+    """Whether some coefficients are infinite. They count, and the log-likelihood is its supremum."""
+
+
+def add_row_criteria(scorer: Scorer, ranking: Ranking, masks: Masks, shown: Indices) -> None:
+    """Give the returned models the PRESS and TIC that the search did not need, if that is cheap."""
+    if math.isnan(ranking.fits.trace[shown[0]]) and scorer.cost(masks[shown], with_rows=True) <= UNASKED_SECONDS:
+        with suppress(OutOfTime), BUDGET.get().share_of_time(_UNASKED_TIME):
+            ranking.refine(shown, scorer.score(masks[shown], with_rows=True))
+
+
+def describe_subsets(
+    scorer: Scorer, ranking: Ranking, masks: Masks, shown: Indices, weights: Vector, known_places: float
+) -> list[dict[str, Any]]:
+    """The fields of RankedSubset for each of the models shown."""
+    design, described = scorer.model.design, ranking.describe(shown, weights, known_places)
+    for fields, mask in zip(described, masks[shown], strict=True):
+        aliased = [design.names[j] for j in scorer.aliased(mask) if j not in design.spare]
+        fields.update(terms=scorer.labels(mask), aliased=aliased, separated=scorer.separated(mask))
+    return described
+
+
+def coefficients_of(scorer: Scorer, mask: Mask) -> list[Coefficient]:
+    return mean_coefficients(scorer.model, scorer.estimate(mask), columns_of(scorer.model.design.starts, mask).tolist())
+
+
+def closing_notices(scorer: Scorer, mask: Mask, k: float, criterion: str) -> list[Notice]:
+    return [*scorer.notices(mask), *saturation_notices(k, scorer.context.n, criterion), AFTER_SELECTION]

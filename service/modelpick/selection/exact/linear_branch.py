@@ -1,0 +1,45 @@
+"""A branch of a linear search is split on one term, in or out, until it can be listed or suits one of the kernels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modelpick.fitting.least_squares import LeastSquares
+from modelpick.selection.exact.add_tree import AddTask
+from modelpick.selection.exact.drop_task import MAX_COLUMNS, DropTask
+from modelpick.selection.exact.leaderboard import Leaderboard
+from modelpick.selection.exact.search import Branch, Task
+
+_LISTED_CELLS = 3_000_000  # masks times terms, in one slice
+_LISTED_MODELS = 256  # where a bound would serve, but the terms are too dependent for a kernel
+_MOST_SCREENED = 10**9  # past this many sets, pruning is the better bet even for small models
+_SMALL_ROOM = 5
+
+
+@dataclass(frozen=True)
+class LinearBranch(Branch):
+    least_squares: LeastSquares
+
+    def divide(self, board: Leaderboard) -> list[Task]:
+        space, least_squares, widths = self.space, self.least_squares, board.parameters
+        columns, room = int(widths[space.free].sum()), space.most - int(space.fixed.sum())
+        term = int(np.where(space.free, widths, -1).argmax())  # the widest, which soonest lets a kernel take over
+        too_wide = columns > min(MAX_COLUMNS, least_squares.context.n)
+        few_sets = room <= _SMALL_ROOM and space.count_at_most() < _MOST_SCREENED
+        if (too_wide or few_sets) and AddTask.suits(space, widths):
+            if space.fewest <= space.fixed.sum():
+                board.offer(space.fixed[None])
+            return [AddTask.plant(least_squares, self)]
+        if room > 2 and not too_wide:
+            planted = DropTask.plant(least_squares, space, board)
+            if isinstance(planted, DropTask):
+                return [planted] if planted.bands else []
+            term = planted
+        size = least_squares.factor.coordinates.shape[1]
+        capacity = _LISTED_CELLS // (space.free.size + size) if too_wide or room <= 2 else _LISTED_MODELS
+        if space.count_at_most() <= capacity and (masks := space.listed(capacity)) is not None:
+            board.offer(masks)
+            return []
+        misfit = self.misfit if too_wide else board.scorer.least_misfit(space.fixed | space.free)
+        bounded = replace(self, misfit=misfit, k=least_squares.score(space.fixed[None]).k[0])
+        return [replace(bounded, space=space.without_term(term)), replace(bounded, space=space.with_term(term))]

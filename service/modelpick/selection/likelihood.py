@@ -1,0 +1,215 @@
+"""Subsets of any other family, by maximum likelihood.
+
+Every fit starts from one anchor, which moves only while a single thread is at work. So a fit depends on its terms
+alone, whichever thread makes it and whenever.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from modelpick.arrays import Indices, Mask, Masks, Vector
+from modelpick.budget import checkpoint, map_shared, scratch
+from modelpick.criteria.definitions import Array, Context, Criterion, Fits
+from modelpick.errors import Refusal, quote_all
+from modelpick.fitting.fit import Fit, Fitter
+from modelpick.fitting.least_squares import Estimates, columns_of
+from modelpick.fitting.specification import Model
+from modelpick.reports.overdispersion import c_hat, overdispersion_notices
+from modelpick.results import Notice
+from modelpick.selection.exact.leaderboard import Leaderboard
+from modelpick.selection.exact.likelihood_branch import LikelihoodBranch
+from modelpick.selection.exact.search import Task
+from modelpick.selection.scorer import Scorer
+from modelpick.selection.space import Space
+from modelpick.selection.walker import Walker
+
+_SECONDS_PER_FIT, _SECONDS_PER_ROW, _SECONDS_PER_PRODUCT = 4e-4, 1e-7, 5e-10
+_TRACE_SHARE = 0.25  # of a fit's cost
+_DEAR_FIT = 2e-3  # seconds; from here on the interpreter's share of a fit is small
+_CHEAP_FULL_MODEL = 1.0  # seconds
+_DEVIANCE_MARGIN = 1e-6  # for the fitter's tolerance
+_ALWAYS_ENUMERATED, _ENUMERATION_SECONDS, _BATCH_MODELS = 4096, 6.0, 8
+
+
+class _Report(NamedTuple):
+    """What is told of a model that is chosen or averaged."""
+
+    estimates: Estimates
+    notices: list[Notice]
+
+
+class _Entry(NamedTuple):
+    deviance: float
+    k: float
+    trace: float
+    aliased: list[int]
+    separated: bool
+    problem: Refusal | None
+    report: _Report | None
+
+
+class Outline(NamedTuple):
+    """What a model's fit says of the models within it."""
+
+    least_deviance: float
+    k: float
+    parameters: Indices
+    """Of each term: the most that dropping it can save."""
+    importance: Vector
+    """Roughly how much the deviance would rise without each term: its Wald statistic, column by column."""
+
+
+class LikelihoodScorer(Scorer):
+    def __init__(self, model: Model, criterion: Criterion, averaging: bool, given_c_hat: float | None) -> None:
+        self.model, self._fitter, self._starts = model, Fitter(model), model.design.starts
+        self._anchor: Fit | None = None
+        self._known: dict[bytes, _Entry] = {}
+        self._overdispersion: list[Notice] | None = None
+        everything = np.ones(len(model.design.labels), np.bool_)
+        full_cost, estimated = self._fit_costs(len(model.design.names)), math.nan
+        self.threaded = bool(self._fit_costs(len(model.design.names) / 2) > _DEAR_FIT)
+        # A dear fit is not made twice, least of all once time has run out.
+        self._keeps_reports = averaging or self.threaded
+        wants_c_hat = criterion.needs == "c_hat" and given_c_hat is None
+        if len(model.design.names) < model.sample.n and (wants_c_hat or full_cost < _CHEAP_FULL_MODEL):
+            self.start_from(everything)
+            if self._anchor and not self._entry(everything).problem:
+                estimated, self._overdispersion = c_hat(self._anchor), overdispersion_notices(self._anchor)
+        if criterion.needs == "c_hat":
+            self._overdispersion = []
+        pseudo = model.sample.weighting.kind == "sampling_weights"
+        self.context = Context(model.sample.n, c_hat=given_c_hat or estimated, pseudo_likelihood=pseudo)
+
+    def start_from(self, mask: Mask) -> None:
+        with scratch():
+            fit = self.fit(mask)
+            self._remember(mask, fit)
+        if self._anchor is None or (fit.peak.converged and not fit.boundary):
+            self._anchor = fit
+
+    def fit(self, mask: Mask) -> Fit:
+        checkpoint()
+        return self._fitter.attempt(columns_of(self._starts, mask), self._anchor)
+
+    def _remember(self, mask: Mask, fit: Fit, with_rows: bool = False, with_report: bool = False) -> _Entry:
+        """What is known already stands, so that a model has one value throughout."""
+        entry, usable = self._known.get(mask.tobytes()), math.isfinite(fit.log_likelihood)
+        if entry is None:
+            aliased = np.delete(fit.columns, fit.basis.kept).tolist() if fit.basis.kept.size < fit.columns.size else []
+            deviance, problem = -2 * fit.log_likelihood if usable else math.nan, fit.problem(allow_separation=True)
+            entry = _Entry(deviance, fit.n_parameters, math.nan, aliased, fit.separated, problem, None)
+        if with_rows and not entry.problem:
+            entry = entry._replace(trace=fit.trace())
+        if (with_report or self._keeps_reports) and not entry.report:
+            entry = entry._replace(report=self._report(mask, fit, entry))
+        self._known[mask.tobytes()] = entry
+        return entry
+
+    def _report(self, mask: Mask, fit: Fit, entry: _Entry) -> _Report:
+        if entry.problem:
+            return _Report(Estimates(*np.full((2, len(self.model.coefficient_names)), np.nan)), [])
+        estimates = fit.estimates()
+        if entry.separated:
+            by_column, kept = estimates.values.reshape(self.model.mean_blocks, -1), fit.columns[fit.basis.kept]
+            by_column[:, kept] = np.nan_to_num(by_column[:, kept], nan=np.inf)
+        overdispersion = overdispersion_notices(fit) if self._overdispersion is None else []
+        return _Report(estimates, fit.notices() + overdispersion)
+
+    def _entry(self, mask: Mask, with_rows: bool = False, with_report: bool = False) -> _Entry:
+        entry = self._known.get(mask.tobytes())
+        lacks_trace = entry and with_rows and math.isnan(entry.trace) and not entry.problem
+        if entry is None or lacks_trace or (with_report and not entry.report):
+            with scratch():
+                entry = self._remember(mask, self.fit(mask), with_rows, with_report)
+        return entry
+
+    def _reported(self, mask: Mask) -> _Report:
+        report = self._entry(mask, with_report=True).report
+        assert report is not None
+        return report
+
+    def score(self, masks: Masks, with_rows: bool = False) -> Fits:
+        """A fit that found no peak is scored by the likelihood that it reached."""
+        deviance, k, trace = np.array([self._entry(mask, with_rows)[:3] for mask in masks]).reshape(-1, 3).T.copy()
+        undefined = np.full(len(masks), np.nan)
+        return Fits(deviance, k, undefined, undefined, trace if with_rows else undefined)
+
+    def score_many(self, masks: Masks, with_rows: bool = False) -> Fits:
+        if self.threaded:
+            distinct = list({mask.tobytes(): mask for mask in masks}.values())
+            map_shared(lambda mask: self._entry(mask, with_rows), distinct)
+        return self.score(masks, with_rows)
+
+    def _fit_costs(self, columns: Array | float) -> Vector:
+        products = (columns * self.model.mean_blocks) ** 2
+        return np.asarray(
+            _SECONDS_PER_FIT + self.model.sample.rows * (_SECONDS_PER_ROW + _SECONDS_PER_PRODUCT * products)
+        )
+
+    def cost(self, masks: Masks, with_rows: bool) -> float:
+        return float(self._fit_costs(masks @ np.diff(self._starts) + 1.0).sum()) * (1 + _TRACE_SHARE * with_rows)
+
+    def enumeration(self, space: Space, criterion: Criterion) -> tuple[int, int]:
+        typical = float(np.diff(self._starts) @ (space.fixed + space.free / 2))
+        return max(_ALWAYS_ENUMERATED, int(_ENUMERATION_SECONDS / self._fit_costs(typical))), _BATCH_MODELS
+
+    def least_misfit(self, mask: Mask) -> float:
+        entry = self._entry(mask)
+        return -math.inf if entry.problem else entry.deviance - _DEVIANCE_MARGIN
+
+    def outline(self, mask: Mask) -> Outline:
+        entry, blocks = self._entry(mask, with_report=True), self.model.mean_blocks
+        estimates, independent = (
+            self._reported(mask).estimates,
+            np.setdiff1d(columns_of(self._starts, mask), entry.aliased),
+        )
+        squares = (
+            np.nan_to_num((estimates.values / estimates.std_errors) ** 2, posinf=0).reshape(blocks, -1).sum(axis=0)
+        )
+        parameters = blocks * np.diff(np.searchsorted(independent, self._starts))
+        return Outline(self.least_misfit(mask), entry.k, parameters, np.add.reduceat(squares, self._starts[:-1]))
+
+    def estimate(self, mask: Mask) -> Estimates:
+        return self._reported(mask).estimates
+
+    def aliased(self, mask: Mask) -> list[int]:
+        return self._entry(mask).aliased
+
+    def separated(self, mask: Mask) -> bool:
+        return self._entry(mask).separated
+
+    def _blame(self, mask: Mask, problem: Refusal) -> str:
+        return f"In the candidate with {quote_all(self.labels(mask)) or 'no terms'}: {problem.detail}"
+
+    def notices(self, mask: Mask) -> list[Notice]:
+        if problem := self._entry(mask).problem:
+            raise Refusal(self._blame(mask, problem), *problem.path)
+        notices = self._reported(mask).notices + (self._overdispersion or [])
+        if failed := {key: entry.problem for key, entry in self._known.items() if entry.problem}:
+            example = self._blame(np.frombuffer(min(failed), np.bool_), failed[min(failed)])
+            detail = "Some candidates have no proper fit, and are ranked by the likelihood that they reached."
+            notices.append(Notice("failed_candidates", f"{detail} {example}"))
+        return notices
+
+    def walker(self, mask: Mask, with_rows: bool = False) -> Walker:
+        return _AnchoredWalker(self, mask, with_rows)
+
+    def root(self, board: Leaderboard, space: Space) -> Task:
+        # The largest model's fit bounds all others, even if time runs out.
+        known = self._known.get((space.fixed | space.free).tobytes())
+        return LikelihoodBranch(space, self.least_misfit(space.fixed | space.free) if known else -math.inf, 0.0, self)
+
+    def check_full_model(self, advice: str, field: str) -> None:
+        """Its own fit says what is wrong with it."""
+
+
+class _AnchoredWalker(Walker):
+    """Starts each neighbour's fit from the current model's."""
+
+    scorer: LikelihoodScorer
+
+    def neighbours(self, terms: Indices) -> Fits:
+        self.scorer.start_from(self.mask)
+        return super().neighbours(terms)

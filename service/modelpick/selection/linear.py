@@ -1,0 +1,163 @@
+"""Subsets of a normal linear model, from one factorisation."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from modelpick.arrays import Indices, Mask, Masks, Vector
+from modelpick.budget import BUDGET
+from modelpick.criteria.definitions import Criterion, Fits
+from modelpick.errors import OutOfTime, Refusal, quote, quote_all
+from modelpick.fitting.fit import Fit, Fitter
+from modelpick.fitting.least_squares import Estimates, LeastSquares, columns_of
+from modelpick.fitting.specification import Model
+from modelpick.formula.design import aliasing_notices
+from modelpick.lazy import lazy
+from modelpick.results import Notice
+from modelpick.selection.exact.leaderboard import Leaderboard
+from modelpick.selection.exact.leverage import leverage_floor
+from modelpick.selection.exact.linear_branch import LinearBranch
+from modelpick.selection.exact.search import Task
+from modelpick.selection.regressions import WIDE, entry_order, regress, sharing_order
+from modelpick.selection.scorer import Batch, Scorer
+from modelpick.selection.space import Space
+from modelpick.selection.walker import UpdatingWalker, Walker
+
+_SECONDS_PER_PRODUCT = 2e-10
+_PRODUCTS_PER_ROW = 8  # for a column's residuals and leverages, besides one for each column before it
+_RSS_MARGIN = 1e-6  # for rounding, in a sub-model that is nearly singular
+_ALWAYS_ENUMERATED, _ENUMERATED_CELLS = 1 << 20, 1 << 29  # models, and models times columns
+_BATCH_MODELS, _BATCH_CELLS = 8192, 2_000_000
+_MOST_TERMS_BLAMED = 100
+_LEVERAGE_TIME = 0.3  # a share of what is left; that bound only speeds up the search
+
+
+class LinearScorer(Scorer):
+    threaded = True
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.least_squares = model, LeastSquares.of(model)
+        self.context = self.least_squares.context
+        if model.sample.weighting.kind == "sampling_weights":
+            self.context = replace(self.context, pseudo_likelihood=True)
+        self._saturated = self.least_squares.rank + self.context.shared_parameters > self.context.n
+        self._full_rank = self.least_squares.rank == len(model.design.names)
+
+    @lazy
+    def _widths(self) -> Indices:
+        return np.diff(self.least_squares.starts)
+
+    @lazy
+    def _has_wide_terms(self) -> bool:
+        return len(self.model.design.names) - len(self.model.design.labels) >= WIDE and self._widths.max() >= WIDE
+
+    @lazy
+    def _fitter(self) -> Fitter:
+        return Fitter(self.model)
+
+    def score(self, masks: Masks, with_rows: bool = False) -> Fits:
+        """A saturated model gets NaN, and any other that fits exactly is refused."""
+        return self._checked(masks, self.least_squares.score(masks, with_rows))
+
+    def score_many(self, masks: Masks, with_rows: bool = False) -> Fits:
+        if with_rows or not self._has_wide_terms:
+            return self.score(masks, with_rows)
+        rss, ranks, *_ = regress(self.least_squares, masks, with_estimates=False)
+        return self._checked(masks, self.fits_from(rss, ranks))
+
+    def estimate_listed(self, masks: Masks, with_rows: bool) -> Batch:
+        rss, ranks, values, std_errors = regress(self.least_squares, masks, with_estimates=True)
+        fits = self.score(masks, with_rows) if with_rows else self._checked(masks, self.fits_from(rss, ranks))
+        return Batch(fits, values, std_errors)
+
+    def fits_from(self, scaled_rss: Vector, ranks: Vector) -> Fits:
+        """From what a kernel found in the factor's units. A perfect fit has an RSS of 0, and a saturated one NaN."""
+        rss, k = scaled_rss * self.least_squares.unit, ranks + self.context.shared_parameters
+        if self.least_squares.exact_fit:
+            rss[rss <= self.least_squares.zero_rss] = 0.0
+            rss[k > self.context.n] = np.nan
+        undefined = np.full(rss.size, np.nan)
+        return Fits(self.context.deviance(rss), k, rss, undefined, undefined)
+
+    def _checked(self, masks: Masks, fits: Fits) -> Fits:
+        if self.least_squares.exact_fit:
+            saturated = fits.k > self.context.n
+            if (perfect := np.flatnonzero((fits.rss == 0) & ~saturated)).size:
+                raise self._perfect_fit(masks[perfect[0]])
+            fits.deviance[saturated] = fits.rss[saturated] = fits.press[saturated] = np.nan
+        return fits
+
+    def _perfect_fit(self, mask: Mask) -> Refusal:
+        needed = mask.copy()
+        for term in np.flatnonzero(mask)[::-1][:_MOST_TERMS_BLAMED]:
+            needed[term] = False
+            needed[term] = self.least_squares.score(needed[None]).rss[0] > 0
+        return Refusal(
+            f"The response is an exact linear function of {quote_all(self.labels(needed))}: a perfect fit. "
+            "Its error variance is 0, so no criterion can rank it. Was the response computed from these terms?",
+            "formula",
+        )
+
+    def cost(self, masks: Masks, with_rows: bool) -> float:
+        """A model pays for its columns from the first term in which it differs from the one before."""
+        columns, length = len(self.model.design.names), self.model.sample.rows * with_rows + self.least_squares.rank
+        if (most := _SECONDS_PER_PRODUCT * len(masks) * columns * (columns + _PRODUCTS_PER_ROW) * length) < 1e-3:
+            return most
+        widths = self._widths
+        if self._has_wide_terms and not with_rows:
+            order = entry_order(masks, widths)
+            masks, widths = masks[sharing_order(masks[:, order])][:, order], widths[order]
+        anew = np.logical_or.accumulate(masks ^ np.vstack([~masks[:1], masks[:-1]]), axis=1)
+        products = ((masks & anew) @ widths) @ (masks @ widths + _PRODUCTS_PER_ROW)
+        return _SECONDS_PER_PRODUCT * float(products) * length
+
+    def least_misfit(self, mask: Mask) -> float:
+        return (1 - _RSS_MARGIN) * float(self.least_squares.score(mask[None]).rss[0])
+
+    def enumeration(self, space: Space, criterion: Criterion) -> tuple[int, int]:
+        columns, rows = len(self.model.design.names) + 1, self.model.sample.rows * criterion.needs_rows
+        most = max(_ALWAYS_ENUMERATED, _ENUMERATED_CELLS // (columns + rows))
+        return most, min(_BATCH_MODELS, _BATCH_CELLS // columns)
+
+    def fit(self, mask: Mask) -> Fit:
+        return self._fitter.attempt(columns_of(self.least_squares.starts, mask))
+
+    def estimate(self, mask: Mask) -> Estimates:
+        return self.least_squares.estimate(mask)
+
+    def aliased(self, mask: Mask) -> list[int]:
+        return [] if self._full_rank else self.least_squares.aliased(mask)
+
+    def separated(self, mask: Mask) -> bool:
+        return False
+
+    def notices(self, mask: Mask) -> list[Notice]:
+        if self._saturated or self._full_rank:
+            return []
+        return aliasing_notices(self.model.design, self.aliased(np.ones_like(mask)))
+
+    def walker(self, mask: Mask, with_rows: bool = False) -> Walker:
+        return Walker(self, mask, with_rows) if with_rows else UpdatingWalker(self, mask)
+
+    def root(self, board: Leaderboard, space: Space) -> Task:
+        if self.least_squares.exact_fit and not self._saturated and space.most == space.free.size:
+            raise self._perfect_fit(space.fixed | space.free)
+        if board.criterion.needs_rows:
+            with suppress(OutOfTime), BUDGET.get().share_of_time(_LEVERAGE_TIME):
+                self.context = replace(self.context, leverage_floor=leverage_floor(self.least_squares))
+        floor = 0.0 if self.least_squares.exact_fit else (1 - _RSS_MARGIN) * self.context.full_rss
+        return LinearBranch(space, floor, 0.0, self.least_squares)
+
+    def check_full_model(self, advice: str, field: str) -> None:
+        if self._saturated:
+            design, widths = self.model.design, self._widths
+            widest = (
+                f" ({quote(design.labels[widths.argmax()])} has {widths.max()})" if widths.max(initial=0) > 1 else ""
+            )
+            count = len(design.names) + self.context.shared_parameters - 1
+            raise Refusal(
+                f"The full model has {count} coefficients{widest} for {self.model.sample.n} rows, so it is a perfect "
+                f"fit to any response. {advice}",
+                field,
+            )
