@@ -9,6 +9,7 @@ import pytest
 from modelpick.criteria import definitions as criteria
 from modelpick.data.source import Source
 from modelpick.data.table import Table
+from modelpick.data.weights import Weights
 from modelpick.errors import OutOfTime
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.fitting.specification import ModelSpec, prepare
@@ -78,18 +79,20 @@ def test_rounding_does_not_disturb_the_count_of_aliased_columns(kernels, offset,
         sources, order = random.normal(size=(5, 25)), random.permutation(8)
         sources[4] = sources[0] + sources[1] + 10 ** random.uniform(closest, closest / 2) * sources[4]
         columns = {f"x{j}": values + offset for j, values in enumerate((recipes @ sources)[order])}
-        model = prepare(Source(Table.of_columns(columns | {"y": random.normal(size=25)})), ModelSpec("y ~ ."))
+        model = prepare(Source(Table.of_columns(columns | {"y": random.normal(size=25)})), ModelSpec(formula="y ~ ."))
         assert (LeastSquares.of(model).score(np.ascontiguousarray(masks[:, order])).k == ranks + 2).all(), seed
 
 
 @pytest.mark.parametrize("criterion", ["press", "tic"])
-@pytest.mark.parametrize("kind", ["plain", "heavy_tails", "heteroskedastic", "weighted", "aliased"])
+@pytest.mark.parametrize(
+    "kind", ["plain", "heavy_tails", "heteroskedastic", "weights", "precision_weights", "sampling_weights", "aliased"]
+)
 def test_the_leverage_bound_admits_every_model_at_its_own_loss(kernels, criterion, kind):
     random = np.random.default_rng(2)
     x = random.standard_t(3 if kind == "heavy_tails" else 50, (8, 400)) + random.normal(size=400)
     x[7] = x[0] - x[1] if kind == "aliased" else x[7]
     errors = random.normal(size=400) * (np.exp(x[2] / 2) if kind == "heteroskedastic" else 1)
-    weights = random.integers(1, 5 if kind == "weighted" else 2, 400).astype(float)
+    weights = Weights(kind, 1.0 * random.integers(1, 5, 400)) if kind.endswith("weights") else Weights.equal(400)
     fitter = LeastSquares(np.vstack([np.ones(400), x]), np.arange(1, 10), 0.2 * x[0] + errors, weights)
     fits = fitter.score(np.array(list(itertools.product([False, True], repeat=8))), with_rows=True)
     rule = criteria.CRITERIA[criterion]

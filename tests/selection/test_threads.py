@@ -25,7 +25,7 @@ from tests.support.searches import larger_problem, search, under
 
 def test_prices_survive_a_model_joining_between_any_two_reads(kernels):
     blocks, y = larger_problem(0, k=30)
-    model = prepare(Source(Table.of_columns(blocks | {"y": y})), ModelSpec("y ~ ."), purpose="any_subsets")
+    model = prepare(Source(Table.of_columns(blocks | {"y": y})), ModelSpec(formula="y ~ ."), purpose="any_subsets")
     space = candidate_space(model.design, model.sample.table, (), False, 0, None)
     newcomers, idle = list(np.tri(30, dtype=bool)), threading.Lock()
 
@@ -55,7 +55,10 @@ def test_a_search_on_four_threads_always_gives_the_answer_of_one(kernels, option
 
 def test_a_request_that_waits_for_a_core_holds_nothing_that_another_needs(kernels):
     blocks, y = larger_problem(0, k=3)
-    models = ModelSpec("y ~ x1 + x2", "binomial", name="a"), ModelSpec("y ~ x1 + x3", "binomial", name="b")
+    models = (
+        ModelSpec(formula="y ~ x1 + x2", family="binomial", name="a"),
+        ModelSpec(formula="y ~ x1 + x3", family="binomial", name="b"),
+    )
     overtakers = []
 
     def compare():

@@ -68,7 +68,7 @@ def problem(kind, seed):
 
 
 def search(columns, terms, family="gaussian", **fields):
-    options, spec = SubsetOptions(**fields), ModelSpec("y ~ " + " + ".join(terms), family)
+    options, spec = SubsetOptions(**fields), ModelSpec(formula="y ~ " + " + ".join(terms), family=family)
     return rank_subsets(options.candidates_of(Source(Table.of_columns(columns)), spec), options)
 
 

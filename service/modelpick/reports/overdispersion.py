@@ -32,8 +32,8 @@ def overdispersion_notices(fit: Fit) -> list[Notice]:
         return []
     prefix = f"{model.spec.subject}: " if model.spec.path else ""
     detail = (
-        f"{prefix}The response is overdispersed: its variance is {ratio:.3g} times what the {family.name} family allows "
-        "(c_hat). So the model's own standard errors are too small, and aic keeps terms that are noise. Use the family "
-        f"{'beta_binomial' if binomial else 'negative_binomial'}, the criterion qaic or qaicc, or robust errors."
+        f"{prefix}The response is overdispersed: its variance is {ratio:.3g} times what the {family.name} family "
+        "allows (c_hat). So the model's own standard errors are too small, and aic keeps terms that are noise. Use the "
+        f"family {'beta_binomial' if binomial else 'negative_binomial'}, the criterion qaic or qaicc, or robust errors."
     )
     return [Notice("overdispersion", detail)]

@@ -25,12 +25,12 @@ from modelpick.selection.scorer import Scorer
 from modelpick.selection.space import Space
 from modelpick.selection.walker import Walker
 
-_SECONDS_PER_FIT, _SECONDS_PER_ROW, _SECONDS_PER_PRODUCT = 4e-4, 1e-7, 5e-10
+_SECONDS_PER_FIT, _SECONDS_PER_ROW, _SECONDS_PER_PRODUCT = 1.2e-4, 4e-8, 4e-10
 _TRACE_SHARE = 0.25  # of a fit's cost
-_DEAR_FIT = 2e-3  # seconds; from here on the interpreter's share of a fit is small
+_DEAR_FIT = 1e-3  # seconds; from here on the interpreter's share of a fit is small
 _CHEAP_FULL_MODEL = 1.0  # seconds
 _DEVIANCE_MARGIN = 1e-6  # for the fitter's tolerance
-_ALWAYS_ENUMERATED, _ENUMERATION_SECONDS, _BATCH_MODELS = 4096, 6.0, 8
+_ALWAYS_ENUMERATED, _ENUMERATION_SECONDS, _BATCH_MODELS = 4096, 4.0, 8
 
 
 class _Report(NamedTuple):
@@ -143,10 +143,9 @@ class LikelihoodScorer(Scorer):
         return self.score(masks, with_rows)
 
     def _fit_costs(self, columns: Array | float) -> Vector:
-        products = (columns * self.model.mean_blocks) ** 2
-        return np.asarray(
-            _SECONDS_PER_FIT + self.model.sample.rows * (_SECONDS_PER_ROW + _SECONDS_PER_PRODUCT * products)
-        )
+        per_row = _SECONDS_PER_ROW + _SECONDS_PER_PRODUCT * (columns * self.model.mean_blocks) ** 2
+        effort = len(self.model.family.parameters) - self.model.mean_blocks + 1
+        return np.asarray(effort * (_SECONDS_PER_FIT + self.model.sample.rows * per_row))
 
     def cost(self, masks: Masks, with_rows: bool) -> float:
         return float(self._fit_costs(masks @ np.diff(self._starts) + 1.0).sum()) * (1 + _TRACE_SHARE * with_rows)

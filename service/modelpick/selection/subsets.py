@@ -35,7 +35,7 @@ from modelpick.selection.scorer import Scorer
 from modelpick.selection.space import Space, candidate_space
 
 MAX_FULLY_RANKED = 4_096
-_LISTING_SECONDS = 3.0  # past this cost, the search is so much quicker that ranks among all candidates are given up
+_LISTING_SECONDS = 2.0  # past this cost, the search is so much quicker that ranks among all candidates are given up
 _SEARCHED_PER_TERM = 4  # about how many fits the easiest search takes
 _LISTING_TIME, _TIME_BEFORE_MORE = 0.7, 0.5  # shares of what is left, where other work follows
 _OUT_OF_TIME = Notice("time_limit", "The search ran out of time. These are the best models that it found.")

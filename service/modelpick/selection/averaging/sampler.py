@@ -194,11 +194,10 @@ class Sampler:
         self._masks, self._heights = self._masks[starts], self._heights[starts]
 
     def _witnesses(self) -> tuple[Masks, Vector]:
-        """For each term a good model that holds it, so that even a term that is never drawn has estimates."""
+        """For each term some models that hold it, so that even a term that is never drawn has estimates."""
         spaces = [self._space.with_term(term) for term in self._free.tolist()]
         joined = np.array([self._leader | space.fixed for space in spaces])
-        too_large = np.flatnonzero(~self._space.admits(joined)).tolist()
-        masks = np.vstack([joined, *(spaces[index].smallest() for index in too_large)])
+        masks = np.vstack([joined, *(space.smallest() for space in spaces)])  # it may be aliased in the former
         heights = self._log_weights(masks)
         return masks[heights > -np.inf], heights[heights > -np.inf]
 

@@ -14,6 +14,7 @@ from modelpick.numerics.factorise import row_blocks
 
 _MOST_WORK = 2e10  # rows times columns cubed
 _MOST_COLUMNS = 120  # the tensor holds the cube of this, and its norm cannot be interrupted
+_WORK_PER_BLOCK = 20_000_000
 _MARGIN = 1e-3  # for rounding
 
 
@@ -23,11 +24,10 @@ def leverage_floor(least_squares: LeastSquares) -> LeverageFloor | None:
     if least_squares.exact_fit or not 0 < rank <= _MOST_COLUMNS or weights.size * rank**3 > _MOST_WORK:
         return None
     gram, spread, tensor = np.zeros((rank + 1, rank + 1)), np.zeros((rank, rank)), np.zeros((rank, rank, rank))
-    for start, stop in row_blocks(weights.size, max(50, 20_000_000 // rank**3)):
+    for start, stop in row_blocks(weights.size, max(50, _WORK_PER_BLOCK // rank**3)):
         rows = least_squares.orthonormal_rows(start, stop)
-        weighted = rows * weights[start:stop]
-        basis, pulls = rows[:-1], weighted[:-1] * rows[-1]
-        gram += weighted @ rows.T
+        basis, pulls = rows[:-1], rows[:-1] * (rows[-1] * least_squares.weighting.squares[start:stop])
+        gram += (rows * weights[start:stop]) @ rows.T
         spread += (pulls * rows[-1]) @ basis.T
         tensor += (pulls[:, None] * basis) @ basis.T
     if np.linalg.norm(gram - np.eye(rank + 1)) > _MARGIN**2:
