@@ -97,6 +97,7 @@ def test_doubtful_columns_are_refused(cells, options, cause):
         (["1st", "2nd"], {}, (["1st", "2nd"], [0, 1])),
         (["1A", "1B", "2A", "2B"], {}, (["1A", "1B", "2A", "2B"], [0, 1, 2, 3])),
         (["1 Low", "2 High"], {}, (["1 Low", "2 High"], [0, 1])),
+        (["Decile 10", "Market 12"], {}, (["Decile 10", "Market 12"], [0, 1])),
         (["18-25", "26-35"], {}, (["18-25", "26-35"], [0, 1])),
         (["5 mg", "None"], {"categorical": "a"}, (["5 mg", "None"], [0, 1])),
         (["b", 10, "a", 2, "2"], {"categorical": "a"}, (["2", "10", "a", "b"], [3, 1, 2, 0, 0])),
@@ -127,6 +128,20 @@ def test_an_open_end_is_infinite_and_keeps_its_row(cells):
 def test_groups_are_dense_codes(cells):
     codes, count = Sample(table(cells), [("a", "groups")]).groups("a")
     assert (codes.tolist(), count) == ([0, 1, 0, 2], 3)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [
+        ([4, 9, 11], in_csv("11.0", "5", "NA", "4")),
+        (["b", "a", "c"], ["c", "d", None, "b "]),
+        (["007", "7", "8"], in_csv("8", "9", "", "007")),
+        (["7", "x", "8"], [8, 9, None, 7]),
+    ],
+)
+def test_new_rows_find_their_groups(fitted, new):
+    sample = Sample(table(fitted), [("a", "groups")])
+    assert sample.groups_of(sample.new_rows(table(new), [("a", "groups")]), "a").tolist() == [2, -1, 0]
 
 
 def test_only_a_declared_order_is_ordered():

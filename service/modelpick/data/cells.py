@@ -20,6 +20,7 @@ Arrow = Any
 LARGEST_EXACT = 2**53  # beyond it whole numbers merge as floats, which matters for identifiers
 CELLS_PER_OBJECT = 12  # the memory of a Python value with its share of a list or dict
 _PACKED_AT_ONCE = 4096
+_OBJECTS_AT_ONCE = 1 << 18
 _TICKS_PER_DAY = {"s": 86400, "ms": 86400e3, "us": 86400e6, "ns": 86400e9}
 
 
@@ -109,7 +110,9 @@ def all_exact(numbers: Vector) -> bool:
 def parse(cells: Cells, as_labels: bool) -> Parsed:
     """`as_labels` keeps as words what a float would misspell or merge: dates, decimals and long identifiers."""
     if isinstance(cells, list | tuple):
-        return _parse_objects(cells, as_labels)
+        if len(cells) <= _OBJECTS_AT_ONCE:
+            return _parse_objects(cells, as_labels)
+        cells = Pieces([cells[start : start + _OBJECTS_AT_ONCE] for start in range(0, len(cells), _OBJECTS_AT_ONCE)])
     if isinstance(cells, np.ndarray):
         if cells.dtype == np.float64:
             return Parsed(np.require(cells, requirements=["C", "A", "W"]))

@@ -45,6 +45,8 @@ class Read(NamedTuple):
     logical: bool = False
     unit: str = ""
     warnings: Sequence[Notice] = ()
+    identifiers: Arrow = None
+    """For groups that were words: the word that each number stands for."""
 
 
 @dataclass
@@ -59,6 +61,8 @@ class ColumnReader:
     """Words that are levels, whatever they look like."""
     has_options: bool = True
     """Whether the request has a `data` to which advice can point."""
+    identifiers: Arrow = None
+    """The words that the groups of a fit stand for, to number these groups alike."""
     _warnings: list[Notice] = field(default_factory=list)
 
     def read(self, cells: Cells) -> Read:
@@ -114,6 +118,8 @@ class ColumnReader:
     def _from_numbers(self, parsed: Parsed, unit: str = "") -> Read:
         if self.reading == "categories":
             return self._categories(parsed)
+        if self.identifiers is not None:
+            return self._groups(parsed)
         numbers = self._numbers_of(parsed)
         if math.isfinite(np.vdot(numbers, numbers)):
             return Read(numbers, True, parsed.logical, unit, self._warnings)
@@ -187,17 +193,23 @@ class ColumnReader:
         assert parsed.codes is not None
         if parsed.ordered:
             parsed = parsed.without(pa.array(np.bincount(parsed.codes + 1, minlength=len(parsed.words) + 1)[1:] == 0))
-        elif (parsed.untyped or self.numeric) and not (self.known and pc.all(_among(parsed.words, self.known)).as_py()):
+        elif (parsed.untyped or self.numeric) and not self._are_known(parsed.words):
             if (truths := _truths(parsed.words, _some(parsed.words))) is not None:
                 return self._from_numbers(replace(_with_values(parsed, truths), logical=True))
             if (values := self._plain_codes(parsed.words)) is not None:
                 return self._from_numbers(_with_values(parsed, values))
-        if self.reading != "groups":
-            return self._categories(parsed)
-        if _has_numbers(parsed):
+        return self._groups(parsed) if self.reading == "groups" else self._categories(parsed)
+
+    def _are_known(self, words: Arrow) -> bool:
+        known = pa.array(self.known, words.type) if self.identifiers is None else self.identifiers
+        return len(known) > 0 and not pc.is_in(words, known).false_count
+
+    def _groups(self, parsed: Parsed) -> Read:
+        if parsed.numbers is not None:
             parsed = self._numbers_as_words(parsed)
-        assert parsed.codes is not None
-        return Read(np.where(parsed.codes < 0, np.nan, parsed.codes), warnings=self._warnings)
+        words = parsed.words if self.identifiers is None else pa.concat_arrays([self.identifiers, parsed.words])
+        places = np.arange(len(words)) if self.identifiers is None else np.array(pc.index_in(parsed.words, words))
+        return Read(np.append(places, np.nan)[parsed.codes], warnings=self._warnings, identifiers=words)
 
     def _plain_codes(self, words: Arrow) -> Vector | None:
         """Labels as numbers, unless that would lose something, as in 007, or 1.1 beside 1.10."""
@@ -221,7 +233,7 @@ class ColumnReader:
         codes = np.full(numbers.size, -1)
         words = pa.array(labels, pa.large_string())
         if parsed.codes is not None:
-            words = pa.concat_arrays([words, parsed.words.sort()])
+            words = pa.concat_arrays([words, parsed.words if self.reading == "groups" else parsed.words.sort()])
             codes = np.append(np.array(pc.index_in(parsed.words, words), np.int64), -1)[parsed.codes]
         codes[present] = ranks
         return Parsed(codes=codes, words=words, ordered=True).reworded(words)

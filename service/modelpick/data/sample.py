@@ -109,6 +109,13 @@ class Sample:
         codes, distinct = dense_codes(self.numbers(name, "Identifiers", "groups"))
         return codes, distinct.size
 
+    def groups_of(self, new: "Sample", name: str) -> Indices:
+        """For each of some new rows, its group among this sample's, or -1 if that has no row here."""
+        _, distinct = dense_codes(self.numbers(name, "Identifiers", "groups"))
+        identifiers = new.numbers(name, "Identifiers", "groups")
+        places = np.searchsorted(distinct, identifiers).clip(max=distinct.size - 1)
+        return np.where(distinct[places] == identifiers, places, -1)
+
     def require(self, valid: Mask, values: Vector, rule: str, *path: str | int) -> None:
         """Refuse the first row that breaks a rule, by its number in the caller's table."""
         if not valid.all():

@@ -176,7 +176,8 @@ class Table:
 
     def load(self, uses: Sequence[ColumnUse]) -> None:
         """Read these columns, in one pass over a file."""
-        uses = [use for use in uses if use not in self._reads]
+        if not (uses := [use for use in uses if use not in self._reads]):
+            return
         with scratch():
             with within(self.root):
                 own = {name: self._sole(name) for name, _ in uses}
@@ -216,7 +217,10 @@ def _read_like(fitted: Table, use: ColumnUse, reader: ColumnReader, cells: Cells
     reader.reading = use[1]
     if isinstance(before.column, Categories):
         reader.reading, reader.known = "categories", before.column.levels
+    reader.identifiers = before.identifiers
     read = reader.read(cells)
+    if read.identifiers is not None and before.identifiers is None:
+        raise Unreadable(f"must hold numbers, as it did in the fit, but has {quote_all(read.identifiers)}.")
     if isinstance(read.column, Categories) and isinstance(before.column, np.ndarray):
         raise Unreadable(f"must hold numbers, as it did in the fit, but has {quote_all(read.column.levels)}.")
     if read.unit not in ("", before.unit):

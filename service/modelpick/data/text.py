@@ -23,7 +23,8 @@ _WITH_MARK: dict[DecimalMark, str] = {
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩]|USD|EUR|GBP|JPY|CHF)"
 _DIGITS = f"[.,]?\\d(?:[\\d.,'\u2019\\s]*\\d)?{_EXPONENT}"
 _QUANTITY = rf"(?P<sign>\(|[-+]?)(?P<before>{_CURRENCY}?) ?(?P<number>[-+]?{_DIGITS}) ?(?P<after>[^\d()]*)\)?"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\.?"
+_MONTHS = "january|february|march|april|may|june|july|august|september|sept|october|november|december"
+_MONTH = rf"(?i:{_MONTHS}|{'|'.join(month[:3] for month in _MONTHS.split('|'))})\.?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?i:[ap]m)? ?(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?"
 _DAYS = (
     r"\d{4}[-/](?:0[1-9]|1[0-2])",

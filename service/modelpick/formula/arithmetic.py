@@ -15,7 +15,7 @@ from modelpick.formula.bases import Scaling
 from modelpick.formula.hints import function_hint
 from modelpick.formula.syntax import Node
 
-CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0, "T": 1.0, "F": 0.0, "pi": math.pi}
+CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0, "pi": math.pi}
 """Names that stand for these unless a column has them."""
 _FUNCTIONS: dict[str, np.ufunc] = {
     "I": np.positive,

@@ -91,6 +91,8 @@ class _Expander:
                     raise Refusal(detail, "formula")
                 self.intercept = (float(node.text) == 1) == adding
                 return {}
+            case "name":
+                return {self._bit(Node("name", self.table.resolve(node.text, "formula"))): None}
             case "dot":
                 names = [name for name in self.table.variables if name not in self.reserved]
                 self._spend(len(names), len(names))

@@ -54,7 +54,7 @@ _SIGNATURES = {
     b"%PDF": "PDF",
     b"<?xml": "XML",
 }
-_LOOKS = {rb"[\w.%-]+=": "a URL-encoded form", rb"(?![\s/])[^\[{\0\n]*[,;\t][^{\0\n]*\n": "CSV or TSV"}
+_LOOKS = {rb"[\w.%-]+=": "a URL-encoded form", rb"(?![\s/])[^\[{\0\n,;\t]*[,;\t][^{\0\n]*\n": "CSV or TSV"}
 
 
 def _named(text: str) -> str | None:

@@ -81,9 +81,9 @@ def _header(records: list[_Record], width: int) -> int:
     """The first record that names the columns. Those above it are titles."""
     used = {j for record in records if len(record.cells) == width for j, cell in enumerate(record.cells) if cell}
     filled = [sum(map(bool, record.cells)) for record in records]
-    for index, record in enumerate(records):
-        if filled[index] >= len(used) - (not record.cells[0]) and not any(map(decimal_marks, record.cells)):
-            return index
+    full = next((j for j, record in enumerate(records) if filled[j] >= len(used) - (not record.cells[0])), None)
+    if full is not None and not any(map(decimal_marks, records[full].cells)):
+        return full
     for index, record in enumerate(records):  # some names are missing, or are numbers such as years
         if 2 * filled[index] > len(used) or (filled[index] and not record.cells[0]):
             return index

@@ -21,7 +21,6 @@ from modelpick.criteria.definitions import CRITERIA
 from modelpick.criteria.significance import RULES
 from modelpick.data.cells import CELLS_PER_OBJECT, Cells, Parsed, Pieces, as_numbers, compact_column, concatenated
 from modelpick.data.readers.json_forms import compact_records, compact_rows
-from modelpick.families.registry import FAMILIES
 from modelpick.formula.syntax import MAX_FORMULA_LENGTH
 from modelpick.options import Schema
 from modelpick.server.long_json import InPieces
@@ -91,8 +90,6 @@ if TYPE_CHECKING:
     NumberRows: TypeAlias = Matrix
     CriterionName: TypeAlias = str
     RuleName: TypeAlias = str
-    FamilyName: TypeAlias = str
-    LinkName: TypeAlias = str
 else:
     ColumnCells = _unchecked({}, compact_column, dict)
     NumberCells = _unchecked(_NUMBER_OR_NULL, compact_column)
@@ -105,8 +102,6 @@ else:
     ]
     CriterionName = TypeAliasType("Criterion", Literal[*CRITERIA])
     RuleName = TypeAliasType("Rule", Literal[*RULES])
-    FamilyName = TypeAliasType("Family", Literal[*(family.name for family in FAMILIES)])
-    LinkName = TypeAliasType("Link", Literal[*(family.link for family in FAMILIES)])
 
 
 class Timed(Schema):
