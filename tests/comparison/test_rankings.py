@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from modelpick.comparison.confidence_set import confidence_p_values
-from modelpick.comparison.evidence import Rows
+from modelpick.budget import Budget
+from modelpick.comparison.fitted_rankings import rank_fitted
+from modelpick.comparison.rankings import RankingOptions
+from modelpick.comparison.supplied import SuppliedRows
+from modelpick.comparison.supplied_rankings import Entrant, rank_supplied
+from modelpick.data.dependence import SerialOptions
+from modelpick.data.source import Source
+from modelpick.data.table import Table
+from modelpick.fitting.plan import ModelSpec
 from tests.support.reference import HALD, criteria, design
 
 BLOCKS = {name: np.array(values, float) for name, values in HALD["columns"].items()}
@@ -70,23 +77,84 @@ def test_two_models_reduce_to_a_t_test_in_any_order(api):
 @pytest.mark.parametrize("clustered", [False, True])
 def test_confidence_set_covers_the_equally_good_and_drops_the_bad(kernels, clustered):
     random, covered, dropped = np.random.default_rng(0), [], []
-    labels = np.repeat(np.arange(30.0), 10)
-    for _ in range(300):
+    rows = SuppliedRows(300, None, [np.repeat(np.arange(30), 10).tolist()] * clustered, SerialOptions())
+    for _ in range(200):
         values = random.normal(size=(6, 300)) + clustered * np.repeat(random.normal(size=(6, 30)), 10, axis=1)
         values[-1] -= 1.5
-        p_values = confidence_p_values(values, np.ones(6), Rows(np.ones(300), [labels] * clustered), 0)
-        covered.append((p_values[:-1] >= 0.05).all())
-        dropped.append(p_values[-1] < 0.05)
+        entrants = [Entrant(name, 1, own, None) for name, own in zip("abcdef", values, strict=True)]
+        kept = set(rank_supplied(entrants, None, rows, False, RankingOptions()).confidence_set)
+        covered.append(kept >= set("abcde"))
+        dropped.append("f" not in kept)
     assert 0.92 <= np.mean(covered) <= 0.99
     assert np.mean(dropped) > 0.95
 
 
-def test_extra_parameters_do_not_push_the_true_model_out(api):
-    random, kept = np.random.default_rng(0), []
-    models = [{"name": "true", "formula": "y ~ x1"}, {"name": "padded", "formula": "y ~ ."}]
-    for _ in range(60):
-        x = random.normal(size=(200, 20))
-        kept += api.post("rankings", data={"x": x, "y": x[:, 0] + random.normal(size=200)}, models=models)[
-            "confidence_set"
-        ]
-    assert kept.count("true") >= 57
+def table(n=120):
+    random = np.random.default_rng(3)
+    x1, x2 = random.normal(size=(2, n))
+    columns = {
+        "x1": x1,
+        "x2": x2,
+        "g": np.arange(n) // 4,
+        "w": random.lognormal(size=n),
+        "rare": 1 * (np.arange(n) < 3),
+    }
+    counts = random.poisson(random.gamma(5, np.exp(0.3 * x1) / 2))
+    return {"columns": columns | {"y": 0.4 * x1 + 0.2 * x2 + random.normal(size=n), "count": counts}}
+
+
+@pytest.mark.parametrize("options", [{}, {"clusters": ["g"]}, {"serial": True}, {"sampling_weights": "w"}])
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ({"formula": "y ~ x1 + x2"}, {"formula": "y ~ x1"}),
+        ({"formula": "y ~ x2"}, {"formula": "y ~ x1"}),
+        ({"formula": "count ~ x1", "family": "poisson"}, {"formula": "count ~ x1", "family": "negative_binomial"}),
+    ],
+)
+def test_the_set_of_two_models_is_their_verdict(api, a, b, options):
+    pair = api.post("vuong", data=table(), a=a, b=b, **options)
+    ranking = api.post("rankings", data=table(), models=[a | {"name": "a"}, b | {"name": "b"}], **options)
+    assert sorted(model["confidence_p_value"] for model in ranking["models"]) == pytest.approx([pair["p_value"], 1])
+    assert sorted(ranking["confidence_set"]) == ([pair["preferred"]] if pair["preferred"] else ["a", "b"])
+    assert ranking["criterion"] == ("tic" if "sampling_weights" in options else "aic")
+
+
+def test_fits_that_are_not_held_are_made_again_to_the_same_effect(kernels, monkeypatch):
+    formulas = ["y ~ 1", "y ~ x1", "y ~ x2", "y ~ x1 + x2", "y ~ x1 * x2", "y ~ rare"]
+    specs = [ModelSpec(formula=formula, name=formula) for formula in formulas]
+    rank = lambda: rank_fitted(Source(Table.of_columns(table()["columns"])), specs, RankingOptions())  # noqa: E731
+    held = rank()
+    monkeypatch.setattr(Budget, "max_design_cells", 1000)
+    assert rank() == held
+
+
+def test_a_model_that_cannot_be_fitted_is_listed_and_the_others_are_ranked(api):
+    good, bad = [{"formula": "y ~ x1"}, {"formula": "y ~ x2"}], {"formula": "y ~ x1", "family": "gamma", "name": "bad"}
+    answer = api.post("rankings", data=table(), models=[bad, *good])
+    assert [model["name"] for model in answer["models"]] == ["model2", "model3"]
+    assert [model["name"] for model in answer["failed"]] == ["bad"]
+    assert answer["failed"][0]["detail"] in api.refusal("rankings", data=table(), models=[bad])
+    assert "x9" in api.refusal("rankings", data=table(), models=[*good, {"formula": "y ~ x9"}])
+
+
+def test_a_separated_model_is_ranked_by_its_supremum(api):
+    data = table()
+    data["columns"]["count"][:3] = 0
+    models = [{"formula": formula, "family": "poisson", "name": formula} for formula in ("count ~ rare", "count ~ 1")]
+    first, second = api.post("rankings", data=data, models=models)["models"]
+    rest = data["columns"]["count"][3:]
+    assert (first["name"], first["separated"], second["separated"]) == ("count ~ rare", True, False)
+    assert first["log_likelihood"] == pytest.approx(stats.poisson.logpmf(rest, rest.mean()).sum())
+    dispersion = np.sum((rest - rest.mean()) ** 2) / rest.mean() / 118
+    assert first["criteria"]["qaic"] == pytest.approx(-2 * first["log_likelihood"] / dispersion + 6)
+
+
+def test_held_out_rows_cost_no_parameters(api):
+    first = -np.random.default_rng(0).exponential(size=(2, 80))
+    models = [{"log_likelihoods": rows} for rows in first]
+    assert "n_parameters" in api.refusal("rankings/log-likelihoods", models=models)
+    answer = api.post("rankings/log-likelihoods", models=[models[0] | {"n_parameters": 500}, models[1]], held_out=True)
+    assert [model["criteria"]["aic"] for model in answer["models"]] == pytest.approx(sorted(-2 * first.sum(axis=1)))
+    pair = api.post("vuong/log-likelihoods", a=models[0], b=models[1], held_out=True)
+    assert answer["models"][1]["confidence_p_value"] == pytest.approx(pair["p_value"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.sandwich_covariance import S_hac_simple
 
-from modelpick.data.dependence import Rows, codes_of
+from modelpick.data.dependence import Rows
 from modelpick.data.weights import Weights
 from modelpick.errors import Refusal
 
@@ -34,17 +34,11 @@ def test_frequencies_are_repeated_rows(kinds):
     weighted = Rows(Weights("weights", 1.0 * COUNTS), labels, serial)
     repeated = Rows(Weights.equal(copies.size), [kind[copies] for kind in labels], serial)
     assert weighted.products(VALUES) == pytest.approx(repeated.products(VALUES[:, copies]))
-    assert weighted.effective_units(VALUES[0]) == pytest.approx(repeated.effective_units(VALUES[0, copies]))
 
 
 def test_sampling_weights_are_squared():
     scaled = VALUES * COUNTS / COUNTS.mean()
     assert Rows(Weights("sampling_weights", 1.0 * COUNTS)).products(VALUES) == pytest.approx(scaled @ scaled.T)
-
-
-@pytest.mark.parametrize("labels", [[3, 0, 3, 7], [-1, 5, 5, 2], [0.5, 0.25, 0.5, 1], [1e300, 0, 1, 1]])
-def test_codes_follow_the_labels_order(labels):
-    assert codes_of(np.array(labels, float)).tolist() == [sorted(set(labels)).index(label) for label in labels]
 
 
 @pytest.mark.parametrize(

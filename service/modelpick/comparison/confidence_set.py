@@ -1,12 +1,19 @@
-"""The model confidence set of Hansen, Lunde and Nason (2011), with their range statistic, on row log-likelihoods."""
+"""The model confidence set of Hansen, Lunde and Nason (2011), built on the tests that decide between two models."""
+
+from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
 from modelpick.arrays import Matrix, Vector, kernel
-from modelpick.budget import checkpoint
+from modelpick.budget import checkpoint, reserve_cells, scratch
+from modelpick.comparison.vuong import Judge
 from modelpick.data.dependence import Rows, square_root
 
 _DRAWS = 5_000
+_CHALLENGERS = 2  # besides the leader. Testing fewer pairs can only keep more models in the set.
+_DECISIVE = 1e-8
+_SAME_FIT = 1e-12  # of a pair's variance, beside those of its two differences from the leader
 
 
 @kernel
@@ -20,49 +27,51 @@ def _widen(ranges: Vector, draws: Matrix, precisions: Vector) -> None:
             ranges[i] = size if size > ranges[i] else ranges[i]
 
 
-def _pair_variances(products: Matrix) -> Matrix:
-    own = np.diag(products)
-    return np.maximum(own[:, None] + own - 2 * products, 0)
+def _worst_defeats(promise: Matrix, judge_pair: Callable[[int, int], Judge]) -> Vector:
+    """For each model, the least p-value by which another is better. The first is the leader."""
+    defeats = np.ones(len(promise))
+    for model in range(1, len(promise)):
+        for rival in [0, *(1 + np.argsort(-promise[1:model, model], kind="stable")[:_CHALLENGERS]).tolist()]:
+            checkpoint()
+            if defeats[model] < _DECISIVE:
+                break
+            with scratch():
+                if (judge := judge_pair(rival, model)).testable:
+                    decision = judge.default
+                    loser = model if decision.side > 0 else rival
+                    defeats[loser] = min(defeats[loser], decision.test.p_value)
+    return defeats
 
 
-def confidence_p_values(log_likelihoods: Matrix, k: Vector, rows: Rows, seed: int) -> Vector:
+def confidence_p_values(
+    log_likelihoods: Matrix, k: Vector, rows: Rows, judge_pair: Callable[[int, int], Judge], seed: int
+) -> Vector:
     """A model is in the set at level 1 - alpha when its p-value is at least alpha.
 
-    As in the centred test, each parameter costs half a unit of log-likelihood, which is what it gains by chance.
-    That gain varies, which matters when two fits are close, so its variance is added to each pair's.
+    Models leave in the order of their worst defeats. Each defeat's p-value is raised to the chance that any pair of
+    the remaining models would show as much, so of two models it is that of their own test.
     """
-    totals = log_likelihoods @ rows.weights
-    # A fixed order, so that the order of the request does not change the draws.
-    order = np.lexsort((k, k / 2 - totals))
-    totals, k = totals[order], k[order]
+    reserve_cells(2 * log_likelihoods.size + 2 * k.size * _DRAWS + 8 * k.size**2, "the confidence set")
+    net = log_likelihoods @ rows.weights - k / 2
+    order = np.lexsort((k, -net))  # so that the order of the request changes nothing
     centred = log_likelihoods[order] - log_likelihoods[order[0]]
     centred -= (centred @ rows.weights / rows.n)[:, None]
-    products = rows.products(centred)
-    variances, effects = _pair_variances(products), np.ones((k.size, k.size))
-    if rows.clusters:
-        effects = np.maximum(variances / (_pair_variances(rows.products(centred, clustered=False)) + 1e-12), 1)
-    leads, extra = totals[:, None] - totals, k[:, None] - k
-    precisions = (variances + effects**2 * np.maximum(abs(extra), 1) / 2) ** -0.5
-    statistics = np.maximum(leads - np.maximum(extra, extra * effects) / 2, 0) * precisions
+    root = square_root(rows.products(centred))
+    products = root @ root
+    sizes = np.diag(products)[:, None] + np.diag(products)
+    variances = sizes - 2 * products
+    precisions = np.where(variances > _SAME_FIT * sizes, variances, np.inf) ** -0.5
+    promise = (net[order, None] - net[order]) / np.sqrt(abs(variances) + 1)
+    defeats = _worst_defeats(promise, lambda first, second: judge_pair(int(order[first]), int(order[second])))
 
-    remaining, removals = np.ones(k.size, np.bool_), []
-    for _ in range(k.size - 1):
+    entry, p_values = np.argsort(-defeats, kind="stable"), np.ones(k.size)
+    # The multiplier bootstrap is normal given the data, so it is drawn from its covariance.
+    draws, ranges = root[entry] @ np.random.default_rng(seed).standard_normal((k.size, _DRAWS)), np.zeros(_DRAWS)
+    for count, model in enumerate(entry[1:], 1):
         checkpoint()
-        worst_defeats = np.where(remaining, statistics[remaining].max(axis=0), -1)
-        loser = k.size - 1 - int(worst_defeats[::-1].argmax())
-        removals.append((loser, worst_defeats[loser]))
-        remaining[loser] = False
-    entry = np.array([int(remaining.argmax()), *(loser for loser, _ in reversed(removals))])
-
-    random = np.random.default_rng(seed)
-    # The multiplier bootstrap is normal given the data, so it is drawn from its covariance, with Student's tails.
-    draws = square_root(products)[entry] @ random.standard_normal((k.size, _DRAWS))
-    draws *= np.sqrt(rows.units / random.chisquare(rows.units - 1, _DRAWS))
-    ranges, p_values = np.zeros(_DRAWS), np.ones(k.size)
-    for count, (loser, statistic) in enumerate(reversed(removals), 1):
-        checkpoint()
-        _widen(ranges, draws[: count + 1], precisions[loser, entry[:count]])
-        p_values[count] = np.mean(ranges >= statistic - 1e-6)
+        _widen(ranges, draws[: count + 1], precisions[model, entry[:count]])
+        own = defeats[model]
+        p_values[count] = own if count == 1 else max(own, float(np.mean(ranges >= -special.ndtri(own / 2))))
     result = np.empty(k.size)
     result[order[entry]] = np.maximum.accumulate(p_values[::-1])[::-1]
     return result

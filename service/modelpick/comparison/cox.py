@@ -1,21 +1,39 @@
 """Tests of one linear model against a non-nested rival (section 9 of the criteria paper)."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from modelpick.arrays import Matrix, Vector
+from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.budget import reserve_cells
+from modelpick.comparison.chance import restore
+from modelpick.comparison.nested import RobustTest
 from modelpick.comparison.relation import check_comparable
+from modelpick.comparison.working import Predictor, WorkingModel
+from modelpick.criteria.f_test import f_test
+from modelpick.data.dependence import Rows
 from modelpick.data.source import Source
 from modelpick.errors import Refusal, about
+from modelpick.fitting.basis import Span
 from modelpick.fitting.least_squares import LeastSquares
-from modelpick.fitting.specification import ModelSpec, plan_models, realise_all
-from modelpick.numerics.tails import log_f_tail, log_two_sided_tail
+from modelpick.fitting.peaks import project_exactly
+from modelpick.fitting.plan import ModelSpec, plan_models
+from modelpick.fitting.specification import realise_all
+from modelpick.numerics.tails import log_two_sided_tail
+from modelpick.options import Level, Schema
 from modelpick.results import Result, Test
 
-CoxMethod = Literal["confirmed", "cox", "j", "encompassing"]
+CoxMethod = Literal["confirmed", "cox", "j", "encompassing", "robust_encompassing"]
+
+
+class CoxOptions(Schema):
+    alpha: Level = 0.05
+    """The level of the verdict."""
+    method: CoxMethod = "confirmed"
+    """The test that decides; `confirmed` rejects a model only if both Cox's and the robust encompassing test do."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +53,7 @@ class CoxTests(Result):
     verdict: Literal["a", "b", "both", "neither"]
     """The models that are not rejected at `alpha`."""
     method: CoxMethod
-    """The test that decided; `confirmed` rejects a model only if both the Cox and the encompassing test do."""
+    """The test that decided."""
     alpha: float
     """The level at which it decided."""
     cox: BothWays
@@ -44,6 +62,8 @@ class CoxTests(Result):
     """Davidson and MacKinnon's t for the rival's fitted values."""
     encompassing: BothWays
     """The F test against the model with the terms of both."""
+    robust_encompassing: BothWays
+    """The same with a robust variance, which allows for unequal variances, dependence and sampling weights."""
 
 
 def _against(null: Matrix, rival: Matrix, y: Vector, n: float, full_rank: int, full_rss: float) -> list[Test]:
@@ -62,17 +82,35 @@ def _against(null: Matrix, rival: Matrix, y: Vector, n: float, full_rank: int, f
     z = n / 2 * math.log(rival_errors @ rival_errors / expected) * expected / math.sqrt(n * rss * (leftover @ leftover))
     direction, df = extra / math.sqrt(extra @ extra), n - len(null) - 1
     t = float(direction @ errors / np.linalg.norm(residual(direction[None], errors))) * math.sqrt(df)
-    q = full_rank - len(null)
-    f = max(rss / full_rss - 1, 0.0) * (n - full_rank) / q
     return [
         Test.of(z, log_two_sided_tail(z)),
         Test.of(t, log_two_sided_tail(t, df)),
-        Test.of(f, log_f_tail(f, q, n - full_rank)),
+        Test.of(*f_test(rss / full_rss, full_rank - len(null), n - full_rank)),
     ]
 
 
-def cox_tests(source: Source, a: ModelSpec, b: ModelSpec, alpha: float, method: CoxMethod) -> CoxTests:
+def _robust_tests(y: Vector, both: Span, columns: Sequence[Indices], rows: Rows) -> BothWays:
+    """As for any nested pair, with what the larger fit absorbs restored."""
+    metric, full = rows.weighting.metric, both.basis().regressors
+    errors = y - project_exactly(full, metric, y) @ full.rows(slice(None))
+    size, precisions = math.sqrt(metric @ errors**2 / rows.n), metric / rows.weights
+    model, tests = WorkingModel(Predictor(full, precisions * errors / size, precisions), rows), []
+    for own in columns:
+        directions = model.beyond(both.basis(own).regressors) @ model.whitening
+        effects = directions @ full.sums(metric * (y - errors) / size, 0)
+        differences = (effects @ directions @ full.rows(slice(None))) * model.predictor.slopes
+        chance = restore([model], [directions], rows.with_lags_for(differences[None])).chance
+        robust = RobustTest.against(float(effects @ effects) / chance.trace, chance)
+        tests.append(Test.of(robust.statistic, robust.log10_p_value * math.log(10)))
+    return BothWays(*tests)
+
+
+def cox_tests(source: Source, a: ModelSpec, b: ModelSpec, options: CoxOptions) -> CoxTests:
     plans, sample = plan_models(source, [a, b])
+    rows, method, alpha = source.rows(sample), options.method, options.alpha
+    if method in ("cox", "j", "encompassing") and (rows.dependent or source.kind == "sampling_weights"):
+        detail = f"The method '{method}' assumes a simple random sample. Use 'confirmed' or 'robust_encompassing'."
+        raise Refusal(detail, "method")
     first, second = realise_all(plans, sample)
     with about("", *b.path):
         check_comparable(first, second)
@@ -82,9 +120,10 @@ def cox_tests(source: Source, a: ModelSpec, b: ModelSpec, alpha: float, method: 
         raise Refusal("Cox's test needs the same offset in both models. Use /v1/vuong.", "b", "offset")
     # Centring is exact only if both models hold the intercept.
     shared = int(first.design.formula.intercept and second.design.formula.intercept)
+    reserve_cells((len(first.design.columns) + len(second.design.columns) + 20) * sample.rows, "both models' columns")
     columns = np.vstack([first.design.columns, second.design.columns[shared:]])
     starts = np.array([shared, len(first.design.columns), len(columns)])
-    union = LeastSquares(columns, starts, first.linear_response - first.offset, sample.weights)
+    union = LeastSquares(columns, starts, first.linear_response - first.offset, sample.weighting)
     basis_a, basis_b = (union.basis(np.array([own, not own])) for own in (True, False))
     if max(len(basis_a), len(basis_b)) == union.rank:
         detail = "One model is nested in the other, so Cox's test does not apply. Use /v1/pretest or /v1/vuong."
@@ -94,16 +133,18 @@ def cox_tests(source: Source, a: ModelSpec, b: ModelSpec, alpha: float, method: 
     y = union.factor.coordinates[-1]
     common = (y, sample.n, union.rank, float(y[-1]) ** 2)
     cox, j, encompassing = map(BothWays, _against(basis_a, basis_b, *common), _against(basis_b, basis_a, *common))
-    # Cox's z rejects too often in small samples, so by default the exact F test has to agree.
-    deciding = {"confirmed": [cox, encompassing], "cox": [cox], "j": [j], "encompassing": [encompassing]}[method]
+    own_columns = np.arange(starts[1]), np.r_[:shared, starts[1] : starts[2]]
+    span = Span(columns, sample.weighting.metric, bool(shared), union.factor)
+    robust = _robust_tests(first.linear_response - first.offset, span, own_columns, rows)
+    # Cox's z rejects too often in small samples and under unequal variances, so by default it does not decide alone.
+    tests = {"cox": cox, "j": j, "encompassing": encompassing, "robust_encompassing": robust}
+    deciding = [cox, robust] if method == "confirmed" else [tests[method]]
     a_stands = any(test.null_a.p_value >= alpha for test in deciding)
     b_stands = any(test.null_b.p_value >= alpha for test in deciding)
     return CoxTests(
-        **sample.summary(),
+        **sample.summary(*rows.warnings),
         verdict=("both" if b_stands else "a") if a_stands else "b" if b_stands else "neither",
         method=method,
         alpha=alpha,
-        cox=cox,
-        j=j,
-        encompassing=encompassing,
+        **tests,
     )

@@ -6,11 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelpick.arrays import Vector
-from modelpick.data.dependence import Rows, square_root
+from modelpick.budget import reserve_cells, scratch
+from modelpick.comparison.linearised import Linearised
+from modelpick.data.dependence import Rows, autocorrelation, runs_of, square_root
 from modelpick.lazy import lazy
+from modelpick.numerics.eigenvalues import QUICK_SIZE, semidefinite_root, symmetric_eigenvalues
 from modelpick.numerics.factorise import RowValues
+from modelpick.results import Notice
 
-__all__ = ["Contender", "Evidence", "Rows"]
+_FITTERS_TOLERANCE = 1e-8
+_NOTABLE_AUTOCORRELATION, _NOTABLE_Z = 0.1, 3.0
 
 
 @dataclass(frozen=True)
@@ -19,25 +24,42 @@ class Contender:
     log_likelihoods: Vector
     n_parameters: int | None
     whitened_scores: RowValues | None = None
-    """One row per parameter, in parameters for which the Hessian is minus the identity."""
+    """One row per parameter, in parameters for which the Hessian is minus the identity. Absorbed effects have none."""
     r2: float | None = None
+    linearised: Linearised | None = None
+    """If it was fitted here."""
+    label: str | None = None
+    """What a sentence calls it, if not its name."""
+    absorbed: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
+def normal_optimism(k: float, n: float) -> float:
+    """What k coefficients of a normal model gain by chance: half a unit each, and more as they use up the rows."""
+    return -n / 2 * math.log(max(n - k, 1) / n)
+
+
+def serial_notices(differences: Vector, rows: Rows) -> list[Notice]:
+    if rows.dependent:
+        return []
+    centred = differences - differences.mean()
+    limit = 2 * abs(centred).mean()  # so that two wild neighbours do not decide it
+    centred = centred.clip(-limit, limit)
+    found = autocorrelation((centred - centred.mean())[None])
+    if found <= max(_NOTABLE_AUTOCORRELATION, _NOTABLE_Z / math.sqrt(centred.size)):
+        return []
+    detail = f"Neighbouring rows favour the same model (autocorrelation {found:.2f}), but the tests take them as"
+    advice = "Send serial: true for a time series, or clusters for groups. If they are merely sorted, all is well."
+    return [Notice("serial_dependence", f"{detail} independent. {advice}")]
+
+
 class Evidence:
     """Positive values favour `a`."""
 
-    a: Contender
-    b: Contender
-    rows: Rows
-
-    @lazy
-    def differences(self) -> Vector:
-        return self.a.log_likelihoods - self.b.log_likelihoods
-
-    @lazy
-    def lr(self) -> float:
-        return float(self.rows.weights @ self.differences)
+    def __init__(self, a: Contender, b: Contender, rows: Rows) -> None:
+        reserve_cells(4 * rows.weights.size, "the rows' differences")
+        self.a, self.b, self.differences = a, b, a.log_likelihoods - b.log_likelihoods
+        self.lr = float(rows.weights @ self.differences)
+        self.rows = rows.with_lags_for(rows.centred(self.differences)[None]) if rows.serial else rows
 
     @lazy
     def variance(self) -> float:
@@ -45,18 +67,20 @@ class Evidence:
         return self.rows.spread(self.differences)
 
     @lazy
-    def unclustered_variance(self) -> float:
-        return self.rows.spread(self.differences, clustered=False) if self.rows.clusters else self.variance
+    def plain_variance(self) -> float:
+        """The same, if the rows were a simple random sample."""
+        return float(self.rows.weights @ self.rows.centred(self.differences) ** 2)
 
     @property
     def design_effect(self) -> float:
-        """How much clustering inflates the variance."""
-        return max(1.0, self.variance / self.unclustered_variance)
+        """How much dependence and sampling weights inflate the variance."""
+        return max(1.0, self.variance / self.plain_variance)
 
     @property
     def coincide(self) -> bool:
         """Whether the fits differ by no more than a fitter's tolerance."""
-        return self.unclustered_variance + self.lr**2 / self.rows.n < 1e-8 * max(1.0, math.sqrt(self.rows.n / 1000))
+        n = self.rows.n
+        return self.plain_variance + self.lr**2 / n < _FITTERS_TOLERANCE * max(1.0, math.sqrt(n / 1000))
 
     @property
     def extra_parameters(self) -> int | None:
@@ -64,23 +88,33 @@ class Evidence:
         return None if a is None or b is None else a - b
 
     @property
-    def small_sample_correction(self) -> tuple[float, float]:
-        """A factor for a squared statistic, and the degrees of freedom of its variance."""
-        rows = self.rows
-        residual_df = max(rows.n - max(self.a.n_parameters or 0, self.b.n_parameters or 0), 1)
-        factor = residual_df / rows.n * (1 - 1 / rows.clusters if rows.clusters else 1)
-        return factor, min(residual_df, rows.units - 1)
+    def residual_df(self) -> float:
+        """Of the larger model."""
+        return max(self.rows.n - max(self.a.n_parameters or 0, self.b.n_parameters or 0), 1)
+
+    @lazy
+    def score_eigenvalues(self) -> Vector | None:
+        """Those of S'S blockdiag(I_a^-1, -I_b^-1), in a symmetric form, for the parameters that have scores."""
+        first, second = self.a.whitened_scores, self.b.whitened_scores
+        if first is None or second is None:
+            return None
+        signs = np.repeat([1.0, -1.0], [len(first(slice(0))), len(second(slice(0)))])
+        if signs.size > QUICK_SIZE and len(self.rows.codes) == 2:
+            return None  # clipping a two-way variance takes eigenvectors
+        with scratch():
+            reserve_cells(5 * signs.size**2, "the eigenvalues")
+            products = self.rows.products_by_block(lambda rows: np.vstack([first(rows), second(rows)]))
+            root = square_root(products) if signs.size <= QUICK_SIZE else semidefinite_root(products)
+            signed = np.empty((root.shape[1],) * 2)
+            for run in runs_of(len(signed), signs.size):
+                signed[run] = (root[:, run].T * signs) @ root
+            return np.append(symmetric_eigenvalues(signed), np.zeros(signs.size - len(signed)))
 
     @lazy
     def eigenvalues(self) -> Vector | None:
-        """Of Theorem 1's W, ascending: those of S'S blockdiag(I_a^-1, -I_b^-1), in a symmetric form."""
-        a, b = self.a, self.b
-        first, second = a.whitened_scores, b.whitened_scores
-        if first is None or second is None:
+        """Of Theorem 1's W, ascending. Effects that both models absorb cancel, and are left out."""
+        if self.a.absorbed != self.b.absorbed or (found := self.score_eigenvalues) is None:
             return None
-        split = len(first(slice(0)))
-        root = square_root(self.rows.products_by_block(lambda rows: np.vstack([first(rows), second(rows)])))
-        eigenvalues = np.linalg.eigvalsh(root[:split].T @ root[:split] - root[split:].T @ root[split:])
         # A parameter on its boundary has no score, and so an eigenvalue of 0.
-        silent = (a.n_parameters or 0) + (b.n_parameters or 0) - eigenvalues.size
-        return np.sort(np.append(eigenvalues, np.zeros(max(silent, 0))))
+        silent = 0 if self.a.absorbed else (self.a.n_parameters or 0) + (self.b.n_parameters or 0) - found.size
+        return np.sort(np.append(found, np.zeros(max(silent, 0))))

@@ -1,22 +1,26 @@
 """White's (1982) test of the information equality, which is what makes Vuong's weighted chi-square a plain one."""
 
-import math
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
 
-from modelpick.arrays import Matrix
-from modelpick.comparison.evidence import Rows
-from modelpick.comparison.simulation import representative_rows
-from modelpick.families.distribution import redraw
+from modelpick.arrays import Matrix, Vector
+from modelpick.budget import reserve_cells
+from modelpick.comparison.chance import variance_of_sum
+from modelpick.comparison.simulation import can_simulate, representative_rows, simulate
+from modelpick.data.dependence import Rows, runs_of
 from modelpick.fitting.fit import Fit, whitener
 from modelpick.fitting.likelihood import Likelihood
+from modelpick.numerics.factorise import weighted_products
 from modelpick.numerics.jets import first, second
-from modelpick.numerics.tails import log_chi_square_tail
+from modelpick.numerics.tails import log_chi_square_tail, log_f_tail
 from modelpick.results import Test
 
 _SIMULATED_ROWS = 6000
+_CROWDED = 2.0  # squared parameters per row; the indicators' bias, in standard errors, is about the root of half of it
+_ROUNDING, _INFORMATIVE = 1e-16, 1e-7  # shares of an indicator's variance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,52 +31,70 @@ class InformationMatrixTest(Test):
     """The number of indicators."""
 
 
-def _indicators(likelihood: Likelihood, outputs: Matrix, fitted: Matrix) -> Matrix:
-    """A few sums of entries of s s' + H that do not depend on how the design is written.
+def _indicators(likelihood: Likelihood, outputs: Matrix, fitted: Vector, rows: slice) -> Matrix:
+    """A few sums of entries of s s' + H that do not depend on how the design is written, and then the scores.
 
     They are the entry for each two predictors, and the mean's entry times the leverage and times the fitted value.
     """
-    pairs = combinations_with_replacement(range(len(likelihood.blocks)), 2)
-    entries = [outputs[second(a, b)] + outputs[first(a)] * outputs[first(b)] for a, b in pairs]
-    vectors = likelihood.blocks[0].regressors.rows(slice(None))
+    pairs, own = combinations_with_replacement(range(len(likelihood.blocks)), 2), outputs[:, rows]
+    entries = [own[second(a, b)] + own[first(a)] * own[first(b)] for a, b in pairs]
+    vectors = likelihood.blocks[0].regressors.rows(rows)
     leverages = np.einsum("ij,ij->j", vectors, vectors)
-    return np.array([*entries, entries[0] * leverages, entries[0] * fitted])
+    return np.vstack([*entries, entries[0] * leverages, entries[0] * fitted[rows], likelihood.scores(outputs, rows)])
 
 
-def information_matrix_test(fit: Fit, rows: Rows, seed: int) -> InformationMatrixTest | None:
-    """The indicators' variance is simulated from the fitted model, since their sample variance is far too noisy.
+def _obstacle(fit: Fit, rows: Rows) -> str | None:
+    if fit.peak.drift is not None:
+        return "Some estimates run off to a limit."
+    if fit.n_parameters**2 > _CROWDED * rows.n:
+        return "With so many parameters for these rows, estimating them would bias the test."
+    if rows.weighting.kind == "sampling_weights":
+        return "The information equality does not apply under sampling weights."
+    if not can_simulate(fit.model.observations):
+        return "The test's variance is simulated, and how these intervals came about is not known."
+    return None
 
-    Censoring and clustering cannot be simulated, so those cases use the sample's.
-    """
-    if fit.peak.drift is not None or (rows.clusters or math.inf) < 2 * fit.n_parameters:
-        return None
-    likelihood, theta = fit.peak.likelihood, fit.peak.point.theta
-    fitted = fit.predictors[0] - fit.model.offset
-    fitted = fitted - rows.weights @ fitted / rows.n
-    indicators = _indicators(likelihood, fit.outputs, fitted)
-    totals, count = indicators @ rows.weights, len(indicators)
-    if rows.clusters or (likelihood.observations.bounds is not None and likelihood.observations.limits is None):
-        products = rows.products(np.vstack([indicators, fit.scores()]))
-    else:
-        chosen = representative_rows(fit, _SIMULATED_ROWS)
-        model = likelihood.at_rows(chosen, np.ones(chosen.size))
-        random, predictors = np.random.default_rng(seed), fit.predictors.take(chosen, axis=1)
-        model = model.with_observations(redraw(model.family, random, predictors, model.observations))
-        outputs = model.outputs(theta)
-        both = np.vstack([_indicators(model, outputs, fitted[chosen]), model.scores(outputs)])
-        products = both @ both.T * (rows.n / chosen.size)
-    if not (np.isfinite(products).all() and np.diag(products).min() >= 0):  # a two-way variance can be negative
-        return None
+
+def _whitening(products: Matrix, count: int) -> Matrix:
+    """Combinations of the indicators and scores that are uncorrelated with the scores, and have unit variance."""
     # Estimating the parameters takes from the indicators what the scores explain of them.
-    explained = products[:count, count:] @ whitener(-products[count:, count:]).T
-    own = np.diag(products)[:count]
-    scales = np.where(own > 1e-16 * own[0], np.sqrt(own), np.inf)
-    variances, directions = np.linalg.eigh(
-        (products[:count, :count] - explained @ explained.T) / np.outer(scales, scales)
+    scores = whitener(-products[count:, count:])
+    residuals, own = (
+        np.hstack([np.eye(count), -products[:count, count:] @ scores.T @ scores]),
+        np.diag(products)[:count],
     )
-    informative = variances > 1e-7
-    if not informative.any():
-        return None
-    statistic = float(((totals / scales @ directions[:, informative]) ** 2 / variances[informative]).sum())
-    df = int(informative.sum())
-    return InformationMatrixTest.of(statistic, log_chi_square_tail(statistic, df), df=df)
+    residuals /= np.where(own > _ROUNDING * own[0], np.sqrt(own), np.inf)[:, None]
+    variances, directions = np.linalg.eigh(residuals @ products @ residuals.T)
+    informative = variances > _INFORMATIVE
+    whitening: Matrix = (directions[:, informative] / np.sqrt(variances[informative])).T @ residuals
+    return whitening
+
+
+def information_matrix_test(fit: Fit, rows: Rows, seed: int) -> InformationMatrixTest | str:
+    """Or the reason that there is none. The indicators' sample variance is far too noisy, so it is simulated."""
+    if reason := _obstacle(fit, rows):
+        return reason
+    reserve_cells(_SIMULATED_ROWS * (2 * fit.n_parameters + 60) + 16 * rows.weights.size, "White's test")
+    likelihood, fitted = fit.peak.likelihood, rows.centred(fit.predictors[0] - fit.model.offset)
+    chosen = representative_rows(fit, _SIMULATED_ROWS)
+    model, predictors = likelihood.at_rows(chosen, np.ones(chosen.size)), fit.predictors.take(chosen, axis=1)
+    model = model.with_observations(simulate(model.family, np.random.default_rng(seed), predictors, model.observations))
+    simulated = partial(_indicators, model, model.outputs(fit.peak.point.theta), fitted[chosen])
+    products = weighted_products(simulated, model.weights) * (rows.n / chosen.size)
+    if not np.isfinite(products).all():
+        return "Draws from the fitted model overflow."
+    if not len(whitening := _whitening(products, len(products) - likelihood.size)):
+        return "The fit leaves nothing to test, as when it is saturated."
+    df, values = len(whitening), np.empty((len(whitening), fitted.size))
+    for run in runs_of(fitted.size, len(products)):
+        values[:, run] = whitening @ _indicators(likelihood, fit.outputs, fitted, run)
+    totals = values @ rows.weights
+    statistic = float(totals @ totals)
+    if not rows.dependent:
+        return InformationMatrixTest.of(statistic, log_chi_square_tail(statistic, df), df=df)
+    # Dependence adds the covariances between rows, which only the sample can show. Their largest stands for all.
+    values -= totals[:, None] / rows.n
+    between = np.linalg.eigvalsh(rows.products(values) - rows.products(values, clustered=False))[-1]
+    statistic /= 1 + max(between, 0.0)
+    units = variance_of_sum(values[-1], rows.with_lags_for(values)).design_df
+    return InformationMatrixTest.of(statistic, log_f_tail(statistic / df, df, units), df=df)

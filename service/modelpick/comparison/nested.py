@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelpick.comparison.evidence import Evidence
+from modelpick.comparison.chance import Chance, variance_of_sum
+from modelpick.comparison.evidence import Evidence, normal_optimism
+from modelpick.criteria.f_test import f_test
 from modelpick.numerics.tails import log_chi_square_tail, log_f_tail
 from modelpick.numerics.weighted_chi_square import log_tails
 from modelpick.results import Test
@@ -20,8 +22,9 @@ class Nesting:
     """How many of the larger model's parameters sit on a boundary in the smaller."""
     bootstrap: Callable[[float, float], float] | None = None
     """From 2 lr and alpha to a log p-value, where no mixture of chi-squares applies."""
-    confirmation: Callable[[float, float], float] | None = None
-    """The same, where the mixture applies but is too ready to reject in small samples."""
+    same_family: bool = False
+    restricts: bool = False
+    """Whether the smaller model is the larger with some coefficients fixed within their range."""
     residual_df: float | None = None
     """Of the larger, if both are normal linear models."""
 
@@ -63,8 +66,7 @@ def likelihood_ratio_test(evidence: Evidence, extra: int, nesting: Nesting, alph
         log_p = log_tails(sign * evidence.eigenvalues, statistic)[0]
     f_p_value = None
     if nesting.residual_df:
-        f = math.expm1(min(statistic / evidence.rows.n, 700)) * nesting.residual_df / df
-        f_p_value = math.exp(log_f_tail(f, df, nesting.residual_df))
+        f_p_value = math.exp(f_test(math.exp(min(statistic / evidence.rows.n, 600)), df, nesting.residual_df)[1])
     return LikelihoodRatioTest.of(
         statistic,
         log_p if log_p > -math.inf else log_plain,
@@ -75,17 +77,42 @@ def likelihood_ratio_test(evidence: Evidence, extra: int, nesting: Nesting, alph
     )
 
 
-def robust_nested_test(evidence: Evidence, extra: int) -> Test:
-    """The likelihood ratio, scaled by the rows' own variation and referred to F.
+@dataclass(frozen=True, kw_only=True)
+class RobustTest(Test):
+    """The larger model's gain over what chance would give it, as an F statistic."""
 
-    Under the null, 2 lr tends to sum(lambda Z^2) and n omega^2 to sum(lambda^2 Z^2) over the same df normals. So by
-    the Cauchy-Schwarz inequality (2 lr)^2/(n omega^2) is at most a plain chi-square, whatever the lambdas are.
-    """
-    gain, df = max(2 * math.copysign(1, extra) * evidence.lr, 0.0), abs(extra)
-    factor, residual_df = evidence.small_sample_correction
-    f = factor * gain**2 / evidence.variance / df
-    # Satterthwaite's df are 2 per effective unit. The calibration study needs fewer to test one or two parameters.
-    effective_df = min(0.8 + 0.4 * df, 2.0) * evidence.rows.effective_units(evidence.differences)
-    # The floor keeps one wild row from making the tail so heavy that no evidence would do.
-    residual_df = min(residual_df, max(effective_df, 3.0, evidence.rows.units / 25))
-    return Test.of(f, log_f_tail(f, df, residual_df))
+    numerator_df: float
+    """The extra parameters; fewer, if some of them vary more than others."""
+    denominator_df: float
+    """What the estimate of chance is worth; few, if a few rows or clusters carry it."""
+
+    @classmethod
+    def against(cls, f: float, chance: Chance) -> "RobustTest":
+        df = max(chance.trace**2 / chance.square, 1.0) if chance.square else 1.0
+        return cls.of(f, log_f_tail(f, df, chance.df), numerator_df=df, denominator_df=chance.df)
+
+
+def robust_nested_test(evidence: Evidence, extra: int, nesting: Nesting, alpha: float) -> RobustTest:
+    large, small = (evidence.a, evidence.b) if extra > 0 else (evidence.b, evidence.a)
+    rows, df, statistic = evidence.rows, abs(extra), max(2 * math.copysign(1, extra) * evidence.lr, 1e-300)
+    own = 2 * (normal_optimism(large.n_parameters or 0, rows.n) - normal_optimism(small.n_parameters or 0, rows.n))
+    if (outer := large.linearised) and (inner := small.linearised):
+        gain = outer.gain_over(inner, statistic, rows) if nesting.restricts else None
+        if gain and gain.mean > 0:
+            return RobustTest.against(gain.statistic / gain.mean, gain.chance)
+        if not nesting.same_family:
+            own += outer.dispersion_bias
+    # With no leverages to go by, chance is read from the rows' differences. Under the null, 2 lr tends to
+    # sum(lambda Z^2) and their variance to sum(lambda^2 Z^2), so by the Cauchy-Schwarz inequality (2 lr)^2/variance
+    # is at most a plain chi-square. What the fit absorbed does not show there, so the model's own figure is the least.
+    spread = variance_of_sum(evidence.differences, rows)
+    f = statistic / max(own, df, df * spread.trace * rows.n / evidence.residual_df / statistic)
+    # On a boundary only a gain counts, and a few wild rows that carry it also swell its variance.
+    residual_df = min(spread.design_df if nesting.boundary_parameters else spread.df, evidence.residual_df)
+    if nesting.bootstrap:  # Bartlett's chi-square for an F
+        log_p = nesting.bootstrap((residual_df + df / 2 - 1) * math.log1p(df * f / residual_df), alpha)
+    elif nesting.boundary_parameters:
+        log_p = _log_mixture(lambda q: log_f_tail(f * df / q, q, residual_df), df)
+    else:
+        log_p = log_f_tail(f, df, residual_df)
+    return RobustTest.of(f, log_p, numerator_df=float(df), denominator_df=residual_df)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from modelpick.arrays import Matrix, Vector, kernel
-from modelpick.numerics.factorise import row_blocks
+from modelpick.comparison.lead import Lead
 from modelpick.numerics.tails import log_two_sided_tail
 from modelpick.results import Test
 
@@ -16,7 +16,7 @@ _DRAWS = 10_000
 _SIGNALS = np.concatenate([np.arange(0, 3, 0.25), np.arange(3, 5.1, 0.5), [7.0, 10.0]])
 _ALLOWANCE = 0.1  # how far the critical value may exceed the normal one before c takes over
 _LEAST_SIMULATED_LEVEL = 20 / _DRAWS
-_BATCH = 32
+_DRAWN = 32  # the largest eigenvalues each get a normal variable, and the rest share one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,10 +30,10 @@ class NondegenerateTest(Test):
 
 
 @lru_cache(maxsize=4)
-def _normals(seed: int, batch: int) -> tuple[Vector, Matrix]:
-    """The first of a batch of normal variables, and all their squares."""
-    draws = np.random.default_rng([seed, batch]).standard_normal((_BATCH, _DRAWS))
-    return draws[0].copy(), draws * draws
+def _normals(seed: int) -> tuple[Vector, Vector, Matrix]:
+    """The first and the last of some normal variables, and the squares of all but the last."""
+    draws = np.random.default_rng([seed, 0]).standard_normal((_DRAWN + 1, _DRAWS))
+    return draws[0].copy(), draws[-1].copy(), draws[:-1] ** 2
 
 
 @kernel
@@ -55,12 +55,11 @@ class _Null:
         # A fixed order and sign, so that swapping the models meets the same draws.
         v = eigenvalues[np.argsort(-abs(eigenvalues), kind="stable")] / np.linalg.norm(eigenvalues)
         v = v * np.sign(v[0])
-        sums = np.zeros((2, _DRAWS))
-        for start, stop in row_blocks(v.size, _BATCH):
-            sums += np.array([v[start:stop], v[start:stop] ** 2]) @ _normals(seed, start)[1][: stop - start]
-        signal = _SIGNALS[:, None] * _normals(seed, 0)[0]
-        self.squares = (signal + (sums[0] - v.sum()) / 2) ** 2
-        self.variances = signal * (2 * v[0]) + sums[1] + _SIGNALS[:, None] ** 2
+        (first, last, squares), (v, rest) = _normals(seed), np.split(v, [_DRAWN])
+        sums, shared = np.array([v, v**2]) @ squares[: v.size], float(rest @ rest)
+        signal = _SIGNALS[:, None] * first
+        self.squares = (signal + ((sums[0] - v.sum()) / 2 + math.sqrt(shared / 2) * last)) ** 2
+        self.variances = signal * (2 * v[0]) + (sums[1] + shared) + _SIGNALS[:, None] ** 2
 
     def exceeds(self, alpha: float, t: float, c: float) -> bool:
         """Whether t is below cv(c) at level alpha."""
@@ -92,23 +91,20 @@ def _largest_quantile(draws: Matrix, alpha: float) -> float:
     return float(draws[:, place].max())
 
 
-def nondegenerate_test(
-    lr: float, variance: float, eigenvalues: Vector, alpha: float, seed: int, clusters: int | None
-) -> NondegenerateTest:
-    """With G clusters, the statistic meets Student's t(G - 1) where it would meet the normal."""
+def nondegenerate_test(lead: Lead, eigenvalues: Vector, alpha: float, seed: int) -> NondegenerateTest:
+    """The statistic meets Student's t where Shi's meets the normal."""
     null, size = _Null(eigenvalues, seed), float(np.linalg.norm(eigenvalues))
-    centred, variance = (lr - eigenvalues.sum() / 2) / size, variance / size**2
-    df, shrinkage = (clusters - 1, math.sqrt(1 - 1 / clusters)) if clusters else (math.inf, 1.0)
+    centred, variance = lead.size / size, lead.variance / size**2
 
     def widening(level: float) -> float:
-        return float(special.stdtrit(df, level / 2) / special.ndtri(level / 2)) / shrinkage if clusters else 1.0
+        return float(special.stdtrit(lead.df, level / 2) / special.ndtri(level / 2))
 
     c, critical_value = null.calibrate(alpha)
     low, high = _LEAST_SIMULATED_LEVEL, 1.0
     if null.rejects(low, centred / widening(low), variance):
         far_c = null.calibrate(low)[0]
-        far = abs(centred) / math.sqrt(variance + far_c) * shrinkage
-        log_p = min(log_two_sided_tail(max(far - _ALLOWANCE * widening(low) * shrinkage, 0.0), df), math.log(low))
+        far = abs(centred) / math.sqrt(variance + far_c)
+        log_p = min(log_two_sided_tail(max(far - _ALLOWANCE * widening(low), 0.0), lead.df), math.log(low))
     else:
         for step in range(16):  # the first cut is at alpha, so that the p-value always agrees with the verdict
             middle = alpha if step == 0 and alpha > low else math.sqrt(low * high)

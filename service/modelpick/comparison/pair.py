@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
-from modelpick.budget import map_shared
+from modelpick.budget import map_shared, scratch
 from modelpick.comparison.evidence import Contender, Evidence
 from modelpick.comparison.information import InformationMatrixTest, information_matrix_test
+from modelpick.comparison.linearised import Linearised
 from modelpick.comparison.nested import LikelihoodRatioTest, Nesting, likelihood_ratio_test
 from modelpick.comparison.relation import (
     Kinship,
@@ -16,15 +16,17 @@ from modelpick.comparison.relation import (
     relate,
     sub_families,
 )
-from modelpick.comparison.simulation import bootstrap_log_p
+from modelpick.comparison.simulation import Bootstrap
 from modelpick.comparison.verdict import Comparison
-from modelpick.comparison.vuong import VuongOptions, compare
+from modelpick.comparison.vuong import Judge, VuongOptions, compare
+from modelpick.data.dependence import Rows
 from modelpick.data.source import Source
-from modelpick.errors import about
+from modelpick.errors import about, quote
 from modelpick.families.family import Family
 from modelpick.fitting.fit import Fit, fit_model, whitener
 from modelpick.fitting.peaks import highest_peak
-from modelpick.fitting.specification import Model, ModelSpec, plan_models, realise_all
+from modelpick.fitting.plan import ModelSpec, plan_models
+from modelpick.fitting.specification import Model, realise_all
 from modelpick.fitting.summary import r_squared
 from modelpick.numerics.jets import VALUE
 
@@ -38,7 +40,9 @@ class Specification:
     embeds_normal_linear_model: bool
     """If so, leaving out normal regressors keeps it correct, so the equality can hold in every sub-model."""
     information_matrix_test: InformationMatrixTest | None
-    """Null where the fit has no such test, as when it is saturated, runs off to a limit or has too few clusters."""
+    """Null where no such test holds its level."""
+    untested_because: str | None
+    """Why it is null, if it is."""
 
 
 @dataclass(frozen=True)
@@ -67,16 +71,11 @@ class FittedComparison(Comparison):
     """For an overlapping pair with a common family and offset."""
 
 
-def _fit(model: Model) -> tuple[Fit, Contender]:
-    with about(model.spec.subject, *model.spec.path):
-        fit = fit_model(model)
-    return fit, Contender(
-        model.spec.name, fit.row_log_likelihoods, fit.n_parameters, fit.whitened_scores, r_squared(fit)
-    )
-
-
-def _adds_inflation(large: Fit, small: Family) -> bool:
-    return large.model.family.zero_part == "inflation" and not small.zero_part
+def contender_of(fit: Fit, rows: Rows) -> Contender:
+    spec, linearised = fit.model.spec, Linearised(fit, rows)
+    label = f"model {spec.name} ({quote(spec.formula or 'y ~ .')}, {spec.family})" if spec.name in ("a", "b") else None
+    values, scores = fit.row_log_likelihoods, fit.whitened_scores
+    return Contender(spec.name, values, fit.n_parameters, scores, r_squared(fit), linearised, label)
 
 
 def _needs_bootstrap(large: Fit, small: Family, boundary_parameters: int) -> bool:
@@ -88,12 +87,11 @@ def _nesting(a: Fit, b: Fit, kinship: Kinship, seed: int) -> Nesting:
     if kinship.relation != "nested":
         return Nesting()
     large, small = (a, b) if a.n_parameters > b.n_parameters else (b, a)
-    bootstrap = partial(bootstrap_log_p, large, small, seed)
-    if _needs_bootstrap(large, small.model.family, kinship.boundary_parameters):
-        return Nesting(kinship.boundary_parameters, bootstrap)
-    # Extra zeros and a dispersion explain much the same, and the mixture then rejects up to 9% of true nulls.
-    confirmation = bootstrap if _adds_inflation(large, small.model.family) and small.model.family.dispersion else None
-    return Nesting(kinship.boundary_parameters, confirmation=confirmation, residual_df=_residual_df(large))
+    outer, inner = (fit.model.family.same_as or fit.model.family for fit in (large, small))
+    boundary, same = kinship.boundary_parameters, outer.name == inner.name
+    bootstrap = Bootstrap(large, small, seed).log_p if _needs_bootstrap(large, inner, boundary) else None
+    restricts = not boundary and (same or inner in sub_families(outer))
+    return Nesting(boundary, bootstrap, same, restricts, _residual_df(large))
 
 
 def _residual_df(fit: Fit) -> float | None:
@@ -134,23 +132,36 @@ def fit_pair(source: Source, a: ModelSpec, b: ModelSpec) -> tuple[list[Fit], Evi
     with about("", *b.path):
         check_comparable(*models)
     rows = source.rows(sample)
-    (fit_a, first), (fit_b, second) = map_shared(_fit, models, sample.rows)
+
+    def fit_one(model: Model) -> tuple[Fit, Contender]:
+        with about(model.spec.subject, *model.spec.path):
+            fit = fit_model(model)
+        return fit, contender_of(fit, rows)
+
+    (fit_a, first), (fit_b, second) = map_shared(fit_one, models, sample.rows)
     return [fit_a, fit_b], Evidence(first, second, rows)
 
 
-def judge_fits(fits: Sequence[Fit], evidence: Evidence, options: VuongOptions) -> tuple[Comparison, Kinship]:
+def judge_of(fits: Sequence[Fit], evidence: Evidence, options: VuongOptions) -> tuple[Judge, Kinship]:
     a, b = fits
-    kinship, summary = relate(a, b), a.model.sample.summary(*a.notices(), *b.notices())
-    return compare(evidence, kinship.relation, _nesting(a, b, kinship, options.seed), options, summary), kinship
+    kinship = relate(a, b)
+    return Judge(evidence, kinship.relation, _nesting(a, b, kinship, options.seed), options), kinship
+
+
+def judge_fits(fits: Sequence[Fit], evidence: Evidence, options: VuongOptions) -> tuple[Comparison, Kinship]:
+    (a, b), (judge, kinship) = fits, judge_of(fits, evidence, options)
+    return compare(judge, a.model.sample.summary(*a.notices(), *b.notices())), kinship
 
 
 def compare_fits(fits: Sequence[Fit], evidence: Evidence, options: VuongOptions) -> FittedComparison:
     comparison, kinship = judge_fits(fits, evidence, options)
-    sample = fits[0].model.sample
-    test = partial(information_matrix_test, rows=evidence.rows, seed=options.seed)
-    specification = [
-        Specification(fit.model.spec.name, fit.model.family.embeds_normal_linear_model, result)
-        for fit, result in zip(fits, map_shared(test, fits, sample.rows), strict=True)
-    ]
+
+    def specify(fit: Fit) -> Specification:
+        with scratch():
+            found = information_matrix_test(fit, evidence.rows, options.seed)
+        test, reason = (None, found) if isinstance(found, str) else (found, None)
+        return Specification(fit.model.spec.name, fit.model.family.embeds_normal_linear_model, test, reason)
+
+    specification = map_shared(specify, fits, evidence.differences.size)
     common = _common_submodel(fits, evidence, kinship, options.alpha)
     return FittedComparison(**vars(comparison), specification=specification, common_submodel=common)

@@ -1,50 +1,107 @@
 """Responses drawn from a fitted model, and the parametric bootstrap for pairs on a boundary."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from modelpick.arrays import Indices
+from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.budget import BUDGET, map_shared, reserve_cells, scratch
+from modelpick.data.dependence import runs_of
 from modelpick.families.distribution import redraw
+from modelpick.families.family import Family
+from modelpick.families.observations import Observations
 from modelpick.fitting.fit import Fit
+from modelpick.fitting.likelihood import Likelihood
 from modelpick.fitting.peaks import highest_peak
+from modelpick.lazy import lazy
 
 _BOOTSTRAP_ROWS = 1000  # the null distribution has settled by then, so a larger table is thinned
+_TIE = 1e-6
 _ENOUGH_EXCEEDANCES = 15
 _LEAST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 19, 199, 1999
 
 
 def representative_rows(fit: Fit, count: int, tie_break: Fit | None = None) -> Indices:
     """`count` evenly spaced observations, by fitted mean, so that neither row order nor weighting changes them."""
-    key = fit.predictors[0] + 1e-3 * fit.model.observations.extra
-    for basis in ((tie_break or fit).bases[part].vectors for part in (tie_break or fit).model.designs):
-        key = key + 1e-3 * np.einsum("ij,ij->j", basis, basis) / max(len(basis), 1)
+    seen, other = fit.model.observations, tie_break or fit
+    key = fit.predictors[0] + 1e-3 * seen.extra
+    if censored_at_random(seen):
+        key += 1e-4 * (seen.y / abs(seen.y).max() + seen.exact)
+    for regressors in (other.bases[part].regressors for part in other.model.designs):
+        for run in runs_of(key.size, regressors.size):
+            vectors = regressors.rows(run)
+            key[run] += 1e-3 * np.einsum("ij,ij->j", vectors, vectors) / max(len(vectors), 1)
     order = np.argsort(key)
     ends = np.cumsum(fit.model.sample.weights[order])
     rows: Indices = order[np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))]
     return rows
 
 
-def bootstrap_log_p(large: Fit, small: Fit, seed: int, statistic: float, alpha: float) -> float:
-    """Refit both models to draws from the smaller, until the p-value is clear (Besag and Clifford's stopping rule)."""
-    count = min(small.model.sample.n, max(_BOOTSTRAP_ROWS, 30 * large.n_parameters))
-    rows, ones = representative_rows(small, count, large), np.ones(count)
-    null, predictors = small.peak.likelihood, small.predictors.take(rows, axis=1)
-    models = [fit.likelihood.at_rows(rows, ones) for fit in (large, small)]
-    random = np.random.default_rng(seed)
-    draws: list[float] = []
-    exceedances, log_p = 0, 0.0
-    for _ in range(int(min(max(_USUAL_DRAWS, 10 / alpha), _MOST_DRAWS))):
-        seen = redraw(null.family, random, predictors, models[1].observations)
-        larger, smaller = (highest_peak(model.with_observations(seen)).value for model in models)
-        draws.append(2 * (larger - smaller) if larger > smaller else 0.0)
-        exceedances += draws[-1] >= statistic - 1e-6
-        if exceedances == _ENOUGH_EXCEEDANCES:
-            return math.log(exceedances / len(draws))
-        log_p = math.log((exceedances + 1) / (len(draws) + 1))
-        if not exceedances and len(draws) >= _LEAST_DRAWS:
-            # Beyond every draw, follow an exponential tail that is heavier than a chi-square's.
-            log_p -= (statistic - max(draws)) / max(3.0, float(np.std(draws)))
-            if log_p < math.log(alpha / 100):
-                break
-    return log_p
+def censored_at_random(seen: Observations) -> bool:
+    return seen.bounds is not None and seen.limits is None
+
+
+def can_simulate(seen: Observations) -> bool:
+    """Censoring can be repeated at known limits, or if it is all on the right."""
+    return seen.bounds is None or seen.limits is not None or bool(np.isposinf(seen.bounds[1, ~seen.exact]).all())
+
+
+def _ends_of_follow_up(seen: Observations, random: np.random.Generator) -> Vector:
+    """A censored row keeps its own. Another draws a later one, by the censoring's Nelson-Aalen hazard."""
+    ends, entries = np.sort(seen.y[~seen.exact]), np.empty(0) if seen.entry is None else np.sort(seen.entry)
+    at_risk = seen.y.size - np.searchsorted(np.sort(seen.y), ends) - (entries.size - np.searchsorted(entries, ends))
+    hazard = np.append(0.0, np.cumsum(1 / np.maximum(at_risk, 1)))
+    reached = hazard[np.searchsorted(ends, seen.y)] + random.exponential(size=seen.y.size)
+    return np.where(seen.exact, np.append(ends, math.inf)[np.searchsorted(hazard[1:], reached)], seen.y)
+
+
+def simulate(family: Family, random: np.random.Generator, predictors: Matrix, seen: Observations) -> Observations:
+    if censored_at_random(seen) and can_simulate(seen):
+        seen = replace(seen, limits=np.array([np.full(seen.y.size, -math.inf), _ends_of_follow_up(seen, random)]))
+    return redraw(family, random, predictors, seen)
+
+
+class Bootstrap:
+    """2 lr, from both models refitted to draws from the smaller. Each has its own seed, so any core may make it."""
+
+    def __init__(self, large: Fit, small: Fit, seed: int) -> None:
+        self._large, self._small, self._seed = large, small, seed
+        self._draws: dict[int, float] = {}
+
+    @lazy
+    def _thinned(self) -> tuple[Matrix, Likelihood, Likelihood]:
+        large, small = self._large, self._small
+        count = min(small.model.sample.n, max(_BOOTSTRAP_ROWS, 30 * large.n_parameters))
+        reserve_cells(count * (large.n_parameters + small.n_parameters + 40), "the bootstrap's rows")
+        rows, ones = representative_rows(small, count, large), np.ones(count)
+        larger, smaller = (fit.likelihood.at_rows(rows, ones) for fit in (large, small))
+        return small.predictors.take(rows, axis=1), larger, smaller
+
+    def _draw(self, index: int) -> float:
+        (predictors, large, small), random = self._thinned, np.random.default_rng([self._seed, index])
+        with scratch():
+            seen = simulate(self._small.peak.likelihood.family, random, predictors, small.observations)
+            larger, smaller = (highest_peak(model.with_observations(seen)).value for model in (large, small))
+        return 2 * (larger - smaller) if larger > smaller else 0.0
+
+    def log_p(self, statistic: float, alpha: float) -> float:
+        """It draws until the p-value is clear (Besag and Clifford's stopping rule)."""
+        if statistic <= _TIE:
+            return 0.0
+        rows, draws, exceedances, log_p = self._thinned[0].shape[1], self._draws, 0, 0.0
+        for index in range(int(min(max(_USUAL_DRAWS, 10 / alpha), _MOST_DRAWS))):
+            if index not in draws:
+                batch = range(index, index + BUDGET.get().cores)
+                draws.update(zip(batch, map_shared(self._draw, batch, rows * self._large.n_parameters**2), strict=True))
+            exceedances += draws[index] >= statistic - _TIE
+            if exceedances == _ENOUGH_EXCEEDANCES:
+                return math.log(exceedances / (index + 1))
+            log_p = math.log((exceedances + 1) / (index + 2))
+            if not exceedances and index + 1 >= _LEAST_DRAWS:
+                # Beyond every draw, follow an exponential tail that is heavier than a chi-square's.
+                so_far = [draws[earlier] for earlier in range(index + 1)]
+                log_p -= (statistic - max(so_far)) / max(3.0, float(np.std(so_far)))
+                if log_p < math.log(alpha / 100):
+                    break
+        return log_p

@@ -1,25 +1,42 @@
 """Models that the caller fitted, checked for the usual slips and then compared like any others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from modelpick.arrays import Mask, Matrix, Vector
-from modelpick.budget import BUDGET
-from modelpick.comparison.evidence import Contender, Evidence, Rows
+from modelpick.budget import BUDGET, reserve_cells
+from modelpick.comparison.evidence import Contender, Evidence
 from modelpick.comparison.nested import Nesting
 from modelpick.comparison.verdict import Comparison
-from modelpick.comparison.vuong import VuongOptions, compare
+from modelpick.comparison.vuong import Judge, VuongOptions, compare
+from modelpick.data.dependence import Rows, SerialOptions
 from modelpick.data.sample import Summary
 from modelpick.data.table import Cells, group_numbers
-from modelpick.data.weights import check_weights
+from modelpick.data.weights import Weights, check_weights
 from modelpick.errors import Refusal, about, quote
 from modelpick.fitting.fit import whitener
+from modelpick.numerics.eigenvalues import symmetric_eigenvalues
+from modelpick.options import Schema
 from modelpick.results import Notice
 
 StatedRelation = Literal["non_nested", "overlapping", "nested", "unknown"]
+
+_LARGEST = 1e30  # so that fourth powers can be summed and squared
+
+
+class HeldOutOptions(Schema):
+    held_out: bool = False
+    """Whether these rows were left out of the fitting. Then nothing is subtracted, and no parameters are counted."""
+
+
+class SuppliedOptions(HeldOutOptions, VuongOptions):
+    relation: StatedRelation | None = None
+    """How the models relate; required unless `held_out`. All but `non_nested` need `n_parameters` or derivatives."""
+    boundary: bool = False
+    """For nested models: whether the larger has one more parameter, which is on its boundary in the smaller."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +50,11 @@ class Supplied:
 
 
 class SuppliedRows:
-    """The weights and clusters that come with vectors. Rows of weight 0 are left out."""
+    """The weights and dependence that come with vectors. Rows of weight 0 are left out."""
 
-    def __init__(self, count: int, weights: Vector | None, clusters: Sequence[Cells]) -> None:
-        weights = np.ones(count) if weights is None else self._checked(weights, count)
-        self.used: Mask | slice = slice(None) if weights.all() else weights > 0
+    def __init__(self, count: int, given: Weights | None, clusters: Sequence[Cells], time: SerialOptions) -> None:
+        given = Weights.equal(count) if given is None else self._checked(given, count)
+        self.used: Mask | slice = slice(None) if given.values.all() else given.values > 0
         groups = []
         for cells in clusters:
             groups.append(group_numbers(cells))
@@ -45,18 +62,25 @@ class SuppliedRows:
                 raise Refusal(f"clusters has {groups[-1].size} values for {count} log-likelihoods.", "clusters")
             if np.isnan(groups[-1]).any():
                 raise Refusal(f"The cluster of row {np.isnan(groups[-1]).argmax()} is missing.", "clusters")
-        self.rows = Rows(weights[self.used], [group[self.used] for group in groups])
-        dropped = [] if isinstance(self.used, slice) else np.flatnonzero(weights == 0).tolist()
-        self.summary: Summary = {"n": int(self.rows.n), "dropped_rows": dropped, "warnings": []}
+        weighting = Weights(given.kind, given.values[self.used])
+        self.rows = Rows(weighting, [group[self.used] for group in groups], time.serial, time.lags)
+        dropped = np.flatnonzero(given.values == 0).tolist()
+        self.summary: Summary = {"n": weighting.n, "dropped_rows": dropped, "warnings": []}
 
     @staticmethod
-    def _checked(weights: Vector, count: int) -> Vector:
-        if weights.size != count:
-            raise Refusal(f"weights has {weights.size} values for {count} log-likelihoods.", "weights")
-        check_weights(weights, "weights")
-        if np.count_nonzero(weights) < 2:
-            raise Refusal("At least two rows need a positive weight.", "weights")
-        return weights
+    def _checked(given: Weights, count: int) -> Weights:
+        if given.values.size != count:
+            raise Refusal(f"{given.kind} has {given.values.size} values for {count} log-likelihoods.", given.kind)
+        check_size(given.values, given.kind)
+        check_weights(given.values, given.kind)
+        if np.count_nonzero(given.values) < 2:
+            raise Refusal("At least two rows need a positive weight.", given.kind)
+        return given
+
+
+def check_size(values: Vector | Matrix, *path: str | int) -> None:
+    if (largest := max(values.max(), -values.min())) > _LARGEST:
+        raise Refusal(f"{path[-1]} has a value of size {largest:.3g}; the limit is {_LARGEST:g}.", *path)
 
 
 def refuse_constant_shift(first: Vector, second: Vector, names: str, *path: str | int) -> None:
@@ -81,12 +105,15 @@ def _whitened(model: Supplied, scores: Matrix, hessian: Matrix, rows: Rows) -> M
         raise Refusal("hessian is not negative definite. Send the log-likelihood's own, not its negative.", "hessian")
     scales = np.sqrt(-np.diag(hessian))
     scaled = -hessian / np.outer(scales, scales)
-    if abs(scaled - scaled.T).max() > 1e-3:
+    if not abs(scaled - scaled.T).max() <= 1e-3:
         raise Refusal("hessian is not symmetric.", "hessian")
-    if np.linalg.eigvalsh(scaled + scaled.T)[0] < 1e-15:
+    if symmetric_eigenvalues(scaled + scaled.T)[0] < 1e-15:
         detail = "hessian is not negative definite: a parameter is aliased, the fit is no maximum, or digits were lost."
         raise Refusal(detail, "hessian")
-    whitened = whitener((hessian + hessian.T) / 2) @ scores
+    # The caller's Hessian has the sampling weights as they were sent, and ours have a mean of 1.
+    whitened = whitener((hessian + hessian.T) / 2 * (rows.n / rows.weighting.values.sum())) @ scores
+    if not abs(whitened).max() < _LARGEST:
+        raise Refusal("The scores are far too large for this hessian.", "scores")
     ratio = float(np.trace(rows.products(whitened, clustered=False))) / k
     if 0.5 * rows.n < ratio < 2 * rows.n and rows.n >= 50:
         raise Refusal("hessian looks like a mean over rows. Send the Hessian of the total log-likelihood.", "hessian")
@@ -97,9 +124,11 @@ def _whitened(model: Supplied, scores: Matrix, hessian: Matrix, rows: Rows) -> M
 
 
 def _contender(model: Supplied, supplied_rows: SuppliedRows) -> Contender:
-    values = model.log_likelihoods[supplied_rows.used]
+    check_size(model.log_likelihoods, "log_likelihoods")
+    label = f"model {model.name}" if model.name in ("a", "b") else None
+    contender = Contender(model.name, model.log_likelihoods[supplied_rows.used], model.n_parameters, label=label)
     if model.scores is None and model.hessian is None:
-        return Contender(model.name, values, model.n_parameters)
+        return contender
     if model.scores is None or model.hessian is None:
         raise Refusal("Send both scores and hessian, or neither.", "scores" if model.scores is None else "hessian")
     if len(model.scores) != model.log_likelihoods.size:
@@ -107,9 +136,10 @@ def _contender(model: Supplied, supplied_rows: SuppliedRows) -> Contender:
         raise Refusal(f"{detail} It takes one row per observation.", "scores")
     if model.scores.shape[1] > (limit := BUDGET.get().max_design_columns):
         raise Refusal(f"scores has more columns than the limit of {limit}.", "scores")
+    reserve_cells(2 * model.scores.size + 6 * model.hessian.size, "the scores")
     scores = model.scores[supplied_rows.used].T
     whitened = _whitened(model, scores, model.hessian, supplied_rows.rows)
-    return Contender(model.name, values, len(scores), lambda rows: whitened[:, rows])
+    return replace(contender, n_parameters=len(scores), whitened_scores=lambda rows: whitened[:, rows])
 
 
 def _check_nested(evidence: Evidence, extra: int) -> None:
@@ -155,11 +185,8 @@ def _gather_evidence(a: Supplied, b: Supplied, rows: SuppliedRows) -> Evidence:
     return Evidence(first, second, rows.rows)
 
 
-def compare_supplied(
-    a: Supplied, b: Supplied, relation: StatedRelation, boundary: bool, rows: SuppliedRows, options: VuongOptions
-) -> tuple[Comparison, Evidence]:
-    evidence = _gather_evidence(a, b, rows)
-    extra, warnings = evidence.extra_parameters, _suspicions(evidence)
+def _check_relation(evidence: Evidence, relation: StatedRelation, boundary: bool) -> None:
+    extra = evidence.extra_parameters
     if extra is None and relation != "non_nested":
         detail = f"The relation '{relation}' needs n_parameters, or scores and hessian, for both models."
         raise Refusal(detail, "a", "n_parameters")
@@ -167,11 +194,35 @@ def compare_supplied(
         _check_nested(evidence, extra)
     elif boundary:
         raise Refusal("boundary applies only to nested models.", "boundary")
-    if options.assume_correct_model and relation in ("overlapping", "unknown") and evidence.eigenvalues is None:
-        raise Refusal("assume_correct_model needs scores and hessian for both models.", "assume_correct_model")
+    if boundary and abs(extra or 0) > 1:
+        detail = "With boundary, the larger model may have only one more parameter. Others may mean nothing there, as a"
+        advice = "Compare in two steps, or send the table to /v1/vuong, which can bootstrap."
+        raise Refusal(f"{detail} zero part's slopes do, and then no chi-square applies. {advice}", "boundary")
+
+
+def _assumptions(evidence: Evidence, relation: StatedRelation) -> list[Notice]:
+    found = []
     if relation == "unknown":
-        warnings.append(
-            Notice("relation_unknown", "The models are treated as overlapping, the safe choice for any pair.")
-        )
-    known = "overlapping" if relation == "unknown" else relation
-    return compare(evidence, known, Nesting(int(boundary)), options, rows.summary | {"warnings": warnings}), evidence
+        found.append(Notice("relation_unknown", "The models are treated as overlapping, the safe choice for any pair."))
+    if evidence.extra_parameters is None:
+        detail = "Without n_parameters the test assumes models of equal size; otherwise it favours the larger."
+        found.append(Notice("parameter_counts_unknown", detail))
+    elif evidence.a.whitened_scores is None:
+        detail = "Without scores and Hessians, the chi-square and centred tests assume the information equality."
+        found.append(Notice("information_equality_assumed", detail))
+    return found
+
+
+def compare_supplied(
+    a: Supplied, b: Supplied, rows: SuppliedRows, options: SuppliedOptions
+) -> tuple[Comparison, Evidence]:
+    if options.held_out:
+        a, b = (Supplied(model.name, model.log_likelihoods) for model in (a, b))
+    evidence, relation = _gather_evidence(a, b, rows), "non_nested" if options.held_out else options.relation
+    if relation is None:
+        raise Refusal("Say how the models relate, or 'unknown', unless the rows are held_out.", "relation")
+    _check_relation(evidence, relation, options.boundary and not options.held_out)
+    warnings = _suspicions(evidence) + ([] if options.held_out else _assumptions(evidence, relation))
+    nesting = Nesting(int(options.boundary and relation == "nested"))
+    judge = Judge(evidence, "overlapping" if relation == "unknown" else relation, nesting, options)
+    return compare(judge, rows.summary | {"warnings": warnings}), evidence

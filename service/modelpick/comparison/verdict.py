@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from modelpick.comparison.nested import LikelihoodRatioTest
+from modelpick.comparison.nested import LikelihoodRatioTest, RobustTest
 from modelpick.comparison.nondegenerate import NondegenerateTest
 from modelpick.results import Result, Test
 
@@ -13,11 +13,13 @@ Method = Literal[
     "coinciding_fits",
     "nondegenerate",
     "centred",
+    "paired_t",
     "robust_lr",
     "boundary_mixture",
     "parametric_bootstrap",
     "z_test",
     "two_step",
+    "variance_test",
     "weighted_chi_square",
     "chi_square",
     "remark_2",
@@ -57,7 +59,7 @@ class Comparison(Result):
     """Which of two models is closer to the truth. Positive statistics favour `a`."""
 
     verdict: Verdict
-    """`undecided`: no significant difference. `indistinguishable`: the fits coincide, or the variance test says so."""
+    """`undecided`: no significant difference. `indistinguishable`: none, and the fits may have the same limit."""
     preferred: str | None
     """The winner's name, if there is one."""
     summary: str
@@ -80,23 +82,25 @@ class Comparison(Result):
     """`a`, then `b`."""
     n_clusters: int | None
     """The number of clusters; of two kinds, the smaller."""
+    lags: int | None
+    """With `serial`: the last lag in the variances."""
     log_likelihood_ratio: float
     """lr: the sum of the rows' log f_a - log f_b."""
     omega2: float
-    """The variance of those differences."""
+    """The variance of those differences; with clusters or `serial`, that of their sum over n."""
     eigenvalues: list[float] | None
-    """The weights of Vuong's weighted chi-squares, ascending; null without derivatives."""
+    """The weights of Vuong's weighted chi-squares, ascending; null without the scores that they need."""
     z_test: ZTest | None
     """Null for nested or coinciding fits."""
     variance_test: Test | None
     """Of n omega2, against the null that the fits have the same limit; null without parameter counts."""
     lr_test: LikelihoodRatioTest | None
     """For nested models."""
-    robust_lr_test: Test | None
-    """For nested models: the likelihood ratio scaled by the rows' own variation, as an F statistic."""
+    robust_lr_test: RobustTest | None
+    """For nested models: the test that decides by default."""
     nondegenerate_test: NondegenerateTest | None
     """For other pairs, with derivatives."""
     centred_test: Test | None
-    """For other pairs, with parameter counts: z with half the difference in parameters taken off lr."""
+    """For other pairs: the t statistic of lr, less what the fits gained by chance."""
     remark_2_test: Test | None
     """For overlapping pairs with derivatives: 2 lr against its weighted chi-square, if one model is correct."""

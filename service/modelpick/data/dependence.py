@@ -1,8 +1,9 @@
 """How the rows count in a variance: their weights, and the clusters or the order in time that make them dependent."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import starmap
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic import model_validator
 
 from modelpick.arrays import Indices, Matrix, Vector, kernel
 from modelpick.budget import reserve_cells
+from modelpick.data.groups import dense_codes
 from modelpick.data.weights import Weights
 from modelpick.errors import Refusal
 from modelpick.lazy import lazy
@@ -36,16 +38,20 @@ class SerialOptions(Schema):
         return self
 
 
-def codes_of(labels: Vector | Indices) -> Indices:
-    """0, 1, 2 and so on for the distinct labels, in ascending order."""
-    if labels.min() >= 0 and labels.max() < 4 * labels.size and ((whole := labels.astype(np.int64)) == labels).all():
-        ranks: Indices = np.cumsum(np.bincount(whole) > 0) - 1
-        return ranks[whole]
-    return np.unique(labels, return_inverse=True)[1]
+def runs_of(count: int, width: int, least: int = 256) -> Iterator[slice]:
+    """Runs of `count` items, few enough at a time to stay in cache if each has `width` cells."""
+    return starmap(slice, row_blocks(count, max(least, _BLOCK_CELLS // max(width, 1))))
+
+
+def crossed(first: Indices, second: Indices) -> Indices:
+    """Codes for the pairs of codes that occur."""
+    outer = np.empty(first.max() + 1, np.int64)
+    outer[first] = second
+    return first if np.array_equal(outer[first], second) else dense_codes(first * (second.max() + 1.0) + second)[0]
 
 
 @kernel
-def _add_by_code(sums: Matrix, values: Matrix, weights: Vector, codes: Indices) -> None:
+def add_by_code(sums: Matrix, values: Matrix, weights: Vector, codes: Indices) -> None:
     for j in range(len(values)):
         for i in range(codes.size):
             sums[j, codes[i]] += weights[i] * values[j, i]
@@ -73,7 +79,7 @@ class Rows:
             raise Refusal("Send clusters or serial, not both. Clusters allow any dependence within each.", "serial")
         if lags is not None and lags >= self.n:
             raise Refusal(f"lags must be less than the {self.n:.0f} observations.", "lags")
-        self.codes = [codes_of(labels) for labels in clusters]
+        self.codes = [dense_codes(labels)[0] for labels in clusters]
         """For each kind of cluster, each row's, counted from 0."""
         self.clusters = min((int(codes.max()) + 1 for codes in self.codes), default=None)
         """The number of clusters; of two kinds, the smaller."""
@@ -93,16 +99,8 @@ class Rows:
         """The codes by which rows are summed before squaring, each with its sign: V1 + V2 - V12 for two kinds."""
         groupings = [(codes, 1) for codes in self.codes]
         if len(groupings) == 2:
-            first, second = self.codes
-            groupings.append((codes_of(first * (second.max() + 1) + second), -1))
+            groupings.append((crossed(*self.codes), -1))
         return groupings
-
-    @property
-    def units(self) -> float:
-        """The number of independent observations that a variance rests on."""
-        if self.lags:
-            return 1 + self.n / (1 + self.lags * (2 * self.lags + 1) / (3 * self.lags + 3))
-        return self.clusters or self.n
 
     def with_lags_for(self, values: Matrix) -> "Rows":
         """With `lags` settled, if it is still open, for variables of mean zero that are the rows of `values`.
@@ -135,9 +133,8 @@ class Rows:
         shape = len(values_at(slice(0))), int(codes.max()) + 1
         reserve_cells(math.prod(shape), "the clusters' sums")
         sums = np.zeros(shape)
-        for start, stop in row_blocks(codes.size, max(256, _BLOCK_CELLS // max(len(sums), 1))):
-            rows = slice(start, stop)
-            _add_by_code(sums, np.ascontiguousarray(values_at(rows)), self.weights[rows], codes[rows])
+        for rows in runs_of(codes.size, len(sums)):
+            add_by_code(sums, np.ascontiguousarray(values_at(rows)), self.weights[rows], codes[rows])
         return sums
 
     def products(self, values: Matrix, clustered: bool = True) -> Matrix:
@@ -169,16 +166,7 @@ class Rows:
         """The variance of the weighted sum."""
         return float(self.products(self.centred(values)[None], clustered)[0, 0])
 
-    def effective_units(self, values: Vector) -> float:
-        """How many equal contributions to `spread` its unequal ones are worth."""
-        centred = self.centred(values)
-        if not self.codes:
-            squares, repeats = (centred / abs(centred).max()) ** 2, self.weighting.squares
-            return float((repeats @ squares) ** 2 / (repeats**2 / self.repeats @ squares**2)) * self.units / self.n
-        sums = (np.bincount(codes, centred * self.weights) for codes in self.codes)
-        return min(float(np.sum(total**2) ** 2 / np.sum(total**4)) for total in sums if total.any())
-
-    @property
+    @lazy
     def repeats(self) -> Vector:
         """How many observations each row stands for."""
         return self.weights if self.weighting.kind == "weights" else np.ones(self.weights.size)

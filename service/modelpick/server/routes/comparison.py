@@ -2,9 +2,11 @@
 
 from modelpick.comparison.cox import CoxTests, cox_tests
 from modelpick.comparison.evidence import Evidence
+from modelpick.comparison.fitted_rankings import rank_fitted
 from modelpick.comparison.pair import FittedComparison, compare_fits, fit_pair
-from modelpick.comparison.rankings import Rankings, rank_fitted, rank_supplied
+from modelpick.comparison.rankings import Rankings
 from modelpick.comparison.supplied import compare_supplied
+from modelpick.comparison.supplied_rankings import rank_supplied
 from modelpick.comparison.verdict import Comparison
 from modelpick.errors import Refusal
 from modelpick.fitting.fit import Fit
@@ -27,13 +29,13 @@ def fit_both(request: VuongRequest) -> tuple[list[Fit], Evidence]:
 def judge_supplied(request: VuongLogLikelihoodsRequest) -> tuple[Comparison, Evidence]:
     a, b = request.a.supplied("a"), request.b.supplied("b")
     rows = request.rows(a.log_likelihoods.size)
-    return compare_supplied(a, b, request.relation, request.boundary, rows, request.options())
+    return compare_supplied(a, b, rows, request)
 
 
 @router.post("/vuong", operation_id="compareModels", summary="Compare two models on a table")
 def vuong(request: VuongRequest) -> FittedComparison:
     """Fits both, works out how they relate, and applies the form of Vuong's test that suits that relation."""
-    return compare_fits(*fit_both(request), request.options())
+    return compare_fits(*fit_both(request), request)
 
 
 @router.post(
@@ -48,7 +50,7 @@ def vuong_from_log_likelihoods(request: VuongLogLikelihoodsRequest) -> Compariso
 def rankings(request: RankingsRequest) -> Rankings:
     """Fits each, ranks them, and gives the set of those that cannot be ruled out as best."""
     specs = [model.spec(f"model{index + 1}", "models", index) for index, model in enumerate(request.models)]
-    return rank_fitted(request.source(), specs, request.options())
+    return rank_fitted(request.source(), specs, request)
 
 
 @router.post("/rankings/log-likelihoods", operation_id="rankLogLikelihoods", summary="Rank models fitted elsewhere")
@@ -56,13 +58,13 @@ def rankings_from_log_likelihoods(request: RankingsLogLikelihoodsRequest) -> Ran
     """From totals, or from row log-likelihoods, which also give a confidence set."""
     models = request.models
     size = next((model.log_likelihoods.size for model in models if model.log_likelihoods is not None), None)
-    if size is None and (request.weights is not None or request.clusters):
-        raise Refusal("weights and clusters need row log-likelihoods, not totals.", "models")
+    if size is None and (request.clusters or request.model_fields_set & {"weights", "sampling_weights"}):
+        raise Refusal("Weights and clusters need row log-likelihoods, not totals.", "models")
     entrants = [model.entrant(f"model{index + 1}") for index, model in enumerate(models)]
-    return rank_supplied(entrants, request.n, None if size is None else request.rows(size), request.options())
+    return rank_supplied(entrants, request.n, None if size is None else request.rows(size), request.held_out, request)
 
 
 @router.post("/cox", operation_id="runCoxTest", summary="Test two linear models against each other")
 def cox(request: CoxRequest) -> CoxTests:
     """The Cox-Pesaran, J and encompassing tests, in both directions."""
-    return cox_tests(request.source(), *request.specs(), request.alpha, request.method)
+    return cox_tests(request.source(), *request.specs(), request)

@@ -54,7 +54,7 @@ def plot_pretest_risk(request: RiskRequest) -> Svg:
 def plot_vuong(request: VuongRequest) -> Svg:
     """Their histogram, and their running total, which shows whether a few rows carry the verdict."""
     fits, evidence = comparison.fit_both(request)
-    return Svg(_figures().vuong(judge_fits(fits, evidence, request.options())[0], evidence))
+    return Svg(_figures().vuong(judge_fits(fits, evidence, request)[0], evidence))
 
 
 @router.post(

@@ -1,18 +1,21 @@
 """Requests that compare and rank whole models."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from modelpick.budget import BUDGET
-from modelpick.comparison.cox import CoxMethod
-from modelpick.comparison.rankings import Entrant, RankingOptions
-from modelpick.comparison.supplied import StatedRelation, Supplied, SuppliedRows
+from modelpick.comparison.cox import CoxOptions
+from modelpick.comparison.rankings import RankingOptions
+from modelpick.comparison.supplied import HeldOutOptions, Supplied, SuppliedOptions, SuppliedRows
+from modelpick.comparison.supplied_rankings import Entrant
 from modelpick.comparison.vuong import VuongOptions
-from modelpick.fitting.specification import ModelSpec
-from modelpick.options import WHOLE, Level, Name, PositiveCount, Schema, Seeded
+from modelpick.data.dependence import SerialOptions
+from modelpick.data.weights import Weights
+from modelpick.errors import Refusal
+from modelpick.fitting.plan import ModelSpec
+from modelpick.options import WHOLE, Name, PositiveCount, Schema
 from modelpick.server.schemas.common import (
-    CriterionName,
     NumberRows,
     Numbers,
     Timed,
@@ -31,18 +34,6 @@ _ParameterCount = Annotated[int, Field(ge=0, le=10**7), WHOLE]
 _MODEL_LIST = (Field(min_length=1, fail_fast=True), BeforeValidator(_not_too_many))
 
 
-class VuongFields(Seeded):
-    alpha: Level = 0.05
-    """The level of the verdict."""
-    method: Literal["auto", "classical"] = "auto"
-    """`auto` picks a test that holds its level; `classical` makes Vuong's own procedure the verdict."""
-    assume_correct_model: bool = False
-    """Assume that one of two overlapping models is true, so that 2 lr alone decides (Matsuo's Remark 2)."""
-
-    def options(self) -> VuongOptions:
-        return VuongOptions(self.alpha, self.method == "classical", self.assume_correct_model, self.seed)
-
-
 class Pair(WithData):
     a: ModelDefinition
     """The first model."""
@@ -53,31 +44,33 @@ class Pair(WithData):
         return self.a.spec("a", "a"), self.b.spec("b", "b")
 
 
-class VuongRequest(VuongFields, Clustered, Pair):
+class VuongRequest(VuongOptions, Clustered, Pair):
     """Two models for one table."""
 
     model_config = example(data=VISITS, a=NEGATIVE_BINOMIAL, b=POISSON)
 
 
-class CoxRequest(Pair):
+class CoxRequest(CoxOptions, Clustered, Pair):
     """Two normal linear models, neither within the other."""
 
     model_config = example(data=HALD, a={"formula": "y ~ x1 + x2"}, b={"formula": "y ~ x3 + x4"})
 
-    alpha: Level = 0.05
-    """The level of the verdict."""
-    method: CoxMethod = "confirmed"
-    """The test that decides; `confirmed` rejects a model only if both the Cox and the encompassing test do."""
 
-
-class WithRowArrays(Seeded, Timed):
+class WithRowArrays(SerialOptions, Timed):
     weights: Numbers | None = None
     """Each row's frequency weight. The log-likelihoods and scores are per observation, not multiplied by it."""
+    sampling_weights: Numbers | None = None
+    """Or each row's inverse chance of being sampled. A Hessian is then that of the sum with these weights."""
     clusters: list[Any] | None = None
     """Each row's cluster. For two kinds of cluster: a list of two such arrays, or a pair for each row."""
 
     def rows(self, count: int) -> SuppliedRows:
-        return SuppliedRows(count, self.weights, self.clusters or [])
+        if self.weights is not None and self.sampling_weights is not None:
+            raise Refusal("Give at most one of weights and sampling_weights.", "sampling_weights")
+        weights = None if self.weights is None else Weights("weights", self.weights)
+        if self.sampling_weights is not None:
+            weights = Weights("sampling_weights", self.sampling_weights)
+        return SuppliedRows(count, weights, self.clusters or [], self)
 
     @model_validator(mode="after")
     def _as_one_array_per_kind_of_cluster(self) -> Self:
@@ -110,7 +103,7 @@ class FittedElsewhere(Schema):
         return Supplied(self.name or default_name, self.log_likelihoods, self.n_parameters, self.scores, self.hessian)
 
 
-class VuongLogLikelihoodsRequest(VuongFields, WithRowArrays):
+class VuongLogLikelihoodsRequest(SuppliedOptions, WithRowArrays):
     """Two models that were fitted to the same rows, in the same order."""
 
     model_config = example(a=FIRST, b=SECOND, relation="non_nested")
@@ -119,23 +112,9 @@ class VuongLogLikelihoodsRequest(VuongFields, WithRowArrays):
     """The first model."""
     b: FittedElsewhere
     """The second model."""
-    relation: StatedRelation
-    """How they relate. All but `non_nested` need `n_parameters` or the derivatives."""
-    boundary: bool = False
-    """For nested models: whether the smaller puts one parameter of the larger on its boundary."""
 
 
-class RankingFields(Seeded):
-    criterion: CriterionName = "aic"
-    """What to rank by."""
-    confidence_level: float = Field(0.95, ge=0.5, le=0.999)
-    """The chance that the confidence set holds the best model."""
-
-    def options(self) -> RankingOptions:
-        return RankingOptions(self.criterion, self.confidence_level, self.seed)
-
-
-class RankingsRequest(RankingFields, Clustered):
+class RankingsRequest(RankingOptions, Clustered):
     """Models of any families for one table."""
 
     model_config = example(data=VISITS, models=[POISSON, NEGATIVE_BINOMIAL])
@@ -149,8 +128,8 @@ class LikelihoodSummary(Schema):
 
     name: Name | None = None
     """What the response calls it."""
-    n_parameters: _ParameterCount
-    """All estimated parameters, the dispersion included."""
+    n_parameters: _ParameterCount | None = None
+    """All estimated parameters, the dispersion included; required unless `held_out`."""
     log_likelihoods: Numbers | None = None
     """Each row's log-density at the fit, with all constants."""
     log_likelihood: FiniteFloat | None = None
@@ -166,7 +145,7 @@ class LikelihoodSummary(Schema):
         return Entrant(self.name or default_name, self.n_parameters, self.log_likelihoods, self.log_likelihood)
 
 
-class RankingsLogLikelihoodsRequest(RankingFields, WithRowArrays):
+class RankingsLogLikelihoodsRequest(HeldOutOptions, RankingOptions, WithRowArrays):
     """Models that were fitted to the same rows."""
 
     model_config = example(models=[FIRST, SECOND])

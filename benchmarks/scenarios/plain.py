@@ -1,53 +1,8 @@
-"""The designs of the calibration study. At strength 0 neither model is closer to the truth; above it `a` is."""
-
-from collections.abc import Callable
-from dataclasses import dataclass, field
+"""Independent rows or equal clusters, and few parameters."""
 
 import numpy as np
-from scipy import special
 
-
-@dataclass(frozen=True)
-class Scenario:
-    group: str
-    name: str
-    draw: Callable
-    """From a random generator and a strength to a table's columns."""
-    a: dict
-    b: dict
-    strength: float
-    """For the power column."""
-    clusters: list = field(default_factory=list)
-    derivatives: bool = True
-
-
-def regressors(random, n, count, prefix="x"):
-    return {f"{prefix}{j + 1}": random.normal(size=n) for j in range(count)}
-
-
-def formula(*groups):
-    return "y ~ " + " + ".join(f"{prefix}{j + 1}" for prefix, count in groups for j in range(count))
-
-
-def grouped(random, count, size):
-    return np.repeat(random.normal(size=count), size)
-
-
-# Each takes the generator, a linear predictor, and a regressor that the variance may depend on.
-RESPONSES = {
-    "normal": ("gaussian", lambda random, eta, x: eta + random.normal(size=eta.size)),
-    "heteroskedastic": ("gaussian", lambda random, eta, x: eta + abs(x) * random.normal(size=eta.size)),
-    "t(3)": ("gaussian", lambda random, eta, x: eta + random.standard_t(3, eta.size) / 3**0.5),
-    "skewed": ("gaussian", lambda random, eta, x: eta + random.exponential(size=eta.size)),
-    "logit": ("binomial", lambda random, eta, x: 1.0 * (random.random(eta.size) < special.expit(2 * eta))),
-    "Poisson": ("poisson", lambda random, eta, x: 1.0 * random.poisson(np.exp(0.5 + 0.7 * eta))),
-    "overdispersed Poisson": ("poisson", lambda random, eta, x: 1.0 * random.poisson(random.gamma(1, np.exp(1 + eta)))),
-    "negative binomial": (
-        "negative_binomial",
-        lambda random, eta, x: 1.0 * random.poisson(random.gamma(2, np.exp(eta))),
-    ),
-    "gamma": ("gamma", lambda random, eta, x: random.gamma(2, np.exp(0.7 * eta))),
-}
+from benchmarks.scenarios.parts import RESPONSES, Scenario, formula, grouped, regressors
 
 
 def rivals(errors, n, many, few, signal, strength, derivatives=True):
@@ -126,7 +81,15 @@ def boundary(larger, smaller, n, strength, zero_formula=None, shape=3):
 
     a = {"formula": "y ~ x1 + x2", "family": larger, "zero_formula": zero_formula}
     name = f"{smaller} within {larger}{f' ({zero_formula})' if zero_formula else ''}, n = {n}".replace("_", " ")
-    return Scenario("Boundary", name, draw, a, {"formula": "y ~ x1 + x2", "family": smaller}, strength)
+    return Scenario(
+        "Boundary",
+        name,
+        draw,
+        a,
+        {"formula": "y ~ x1 + x2", "family": smaller},
+        strength,
+        cost=4 if zero_formula else 1,
+    )
 
 
 def two_shapes(n, strength):

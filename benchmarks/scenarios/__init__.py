@@ -1,0 +1,5 @@
+"""The designs of the calibration study. At strength 0 neither model is closer to the truth; above it `a` is."""
+
+from benchmarks.scenarios import absorbing, dependent, families, plain, questions
+
+SCENARIOS = [scenario for kind in (plain, absorbing, dependent, families, questions) for scenario in kind.SCENARIOS]

@@ -1,0 +1,160 @@
+"""Rankings of models that are fitted here."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modelpick.arrays import Vector
+from modelpick.budget import BUDGET, Item, Outcome, map_shared, reserve_cells, scratch
+from modelpick.comparison.evidence import Contender, Evidence
+from modelpick.comparison.pair import contender_of, judge_of
+from modelpick.comparison.rankings import Contest, FailedModel, RankingOptions, Rankings, check_names, report
+from modelpick.comparison.relation import check_comparable
+from modelpick.comparison.vuong import Judge
+from modelpick.criteria.definitions import Context, Fits, criterion_name
+from modelpick.criteria.ordering import Ranking
+from modelpick.data.sample import Sample
+from modelpick.data.source import Source
+from modelpick.errors import OutOfTime, Path, Refusal, about
+from modelpick.fitting.fit import Fit, fit_model
+from modelpick.fitting.least_squares import LeastSquares
+from modelpick.fitting.plan import ModelSpec, Plan, plan_models
+from modelpick.fitting.specification import Model, realise
+from modelpick.fitting.summary import linear_context, summarise
+from modelpick.reports.overdispersion import c_hat, overdispersion_notices
+from modelpick.results import Notice
+
+_ALWAYS_HELD = 3  # fits: the leader, a model and its challenger
+_CELLS_PER_PARAMETER = 22  # of a fit's derivatives and leverages, for each row and parameter of its family
+
+
+class _Union:
+    """The design of the model with every model's terms, for Cp and Sawa's criteria, while all are linear in one y."""
+
+    def __init__(self, first: Model) -> None:
+        self.first, self.applies, self.intercept, self.too_large = first, True, False, False
+        self.columns: dict[tuple[str, float], Vector] = {}
+
+    def add(self, model: Model) -> None:
+        self.applies &= model.linear_on_the_scale_of(self.first) and np.array_equal(model.offset, self.first.offset)
+        if self.applies:
+            design, budget = model.design, BUDGET.get()
+            self.intercept |= design.formula.intercept
+            room = min(budget.max_design_columns, budget.max_design_cells // model.sample.rows)
+            for name, column in list(zip(design.names, design.columns, strict=True))[design.starts[0] :]:
+                if len(self.columns) <= room and (name, column[-1]) not in self.columns:
+                    self.columns[name, column[-1]] = column.copy()
+            self.too_large = len(self.columns) > room
+
+    def context(self) -> Context:
+        first, weights = self.first, self.first.sample.weights
+        if not self.applies:
+            return Context(first.sample.n)
+        if self.too_large:
+            return linear_context(first, self.intercept)
+        columns = [np.ones(weights.size)] * self.intercept + [self.columns[key] for key in sorted(self.columns)]
+        design, y = np.array(columns).reshape(-1, weights.size), first.linear_response - first.offset
+        return LeastSquares(
+            design, np.array([int(self.intercept)]), y, first.sample.weighting, first.linear_log_jacobian
+        ).context
+
+
+class _Failure(NamedTuple):
+    detail: str
+    path: Path
+
+
+class _Scored(NamedTuple):
+    numbers: list[float]
+    log_likelihoods: Vector
+    notices: list[Notice]
+    c_hat: float
+    fields: dict[str, Any]
+
+
+def _attempt(work: Callable[[Item], Outcome], item: Item) -> Outcome | _Failure:
+    try:
+        with scratch():
+            return work(item)
+    except OutOfTime:
+        raise
+    except Refusal as refusal:
+        return _Failure(refusal.detail, refusal.path)
+
+
+def _survey(plans: Sequence[Plan], sample: Sample) -> tuple[_Union | None, list[int]]:
+    """The cheap checks, which come first, and the cells that each fit will hold."""
+    union, cells = None, []
+
+    def sized(plan: Plan) -> tuple[Model, int]:
+        model = realise(plan, sample)
+        columns = sum(len(design.names) for design in model.designs.values())
+        return model, (2 * columns + _CELLS_PER_PARAMETER * len(model.family.parameters)) * sample.rows + 4 * columns**2
+
+    for plan in plans:
+        if isinstance(found := _attempt(sized, plan), _Failure):
+            continue
+        model, size = found
+        cells.append(size)
+        with about("", *plan.spec.path), scratch():
+            union = union or _Union(model)
+            check_comparable(union.first, model)
+            union.add(model)
+    return union, cells
+
+
+def rank_fitted(source: Source, specs: Sequence[ModelSpec], options: RankingOptions) -> Rankings:
+    check_names([spec.name for spec in specs])
+    plans, sample = plan_models(source, specs)
+    if len(plans) * sample.rows > (limit := BUDGET.get().max_design_cells):
+        raise Refusal(f"{len(plans)} models of {sample.rows} rows pass the limit of {limit} cells.", "models")
+    rows, (union, cells) = source.rows(sample), _survey(plans, sample)
+    held = len(plans) if sum(cells) <= 2 * limit else _ALWAYS_HELD  # the others are fitted again when they are needed
+    reserve_cells(sum(sorted(cells)[-held:]) + 2 * len(plans) * sample.rows, "the models' fits")
+
+    @lru_cache(held)
+    def fitted(index: int) -> tuple[Fit, Contender]:
+        fit = fit_model(realise(plans[index], sample), allow_separation=True)
+        return fit, contender_of(fit, rows)
+
+    def score(index: int) -> _Scored:
+        fit, contender = fitted(index)
+        fields = {"name": contender.name, "separated": fit.separated}
+        return _Scored(
+            summarise(fit), contender.log_likelihoods, fit.notices() + overdispersion_notices(fit), c_hat(fit), fields
+        )
+
+    outcomes = list(enumerate(map_shared(partial(_attempt, score), range(len(plans)), sample.rows)))
+    failures = {index: outcome for index, outcome in outcomes if isinstance(outcome, _Failure)}
+    scored = {index: outcome for index, outcome in outcomes if isinstance(outcome, _Scored)}
+    if not (scored and union):
+        with about(specs[0].subject, *specs[0].path):
+            raise Refusal(failures[0].detail, *failures[0].path)
+    places = list(scored)
+
+    def judge_pair(*pair: int) -> Judge:
+        (a, first), (b, second) = (fitted(places[place]) for place in pair)
+        return judge_of([a, b], Evidence(first, second, rows), options.for_pairs)[0]
+
+    fits, context = Fits(*np.array([one.numbers for one in scored.values()]).T.copy()), union.context()
+    largest = max(scored.values(), key=lambda one: (one.numbers[1], -one.numbers[0]))
+    one_family = len({plans[index].family.name for index in scored}) == 1
+    context = replace(
+        context, c_hat=largest.c_hat if one_family else math.nan, pseudo_likelihood=source.kind == "sampling_weights"
+    )
+    if not context.linear:  # sums of squares on different scales must not be ranked against each other
+        fits = fits._replace(press=np.full(len(scored), math.nan))
+    criterion = criterion_name(options.criterion, context.pseudo_likelihood)
+    return report(
+        [one.fields for one in scored.values()],
+        Ranking(fits, context, criterion),
+        criterion,
+        Contest(np.array([one.log_likelihoods for one in scored.values()]), rows, judge_pair),
+        options,
+        sample.summary(*(notice for one in scored.values() for notice in one.notices)),
+        [FailedModel(specs[index].name, failure.detail) for index, failure in failures.items()],
+    )

@@ -1,0 +1,62 @@
+"""One model's lead over another that it does not contain, net of what each fit gained by chance."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from modelpick.comparison.chance import variance_of_sum
+from modelpick.comparison.evidence import Contender, Evidence, normal_optimism
+from modelpick.comparison.linearised import Optimism
+from modelpick.data.dependence import Rows
+from modelpick.numerics.eigenvalues import symmetric_eigenvalues
+from modelpick.numerics.tails import log_two_sided_tail
+from modelpick.results import Test
+
+_SILENT = 1e-6  # a score's variance, beside the 1 of the information equality
+
+
+class Lead(NamedTuple):
+    """Positive values favour `a`."""
+
+    size: float
+    variance: float
+    df: float
+
+    def test(self) -> Test:
+        t = self.size / math.sqrt(self.variance)
+        return Test.of(t, log_two_sided_tail(t, self.df))
+
+
+def _net_of(lr: float, *biases: float) -> float:
+    """The bias lies somewhere among these, so the one that leaves the least is taken off."""
+    return lr - min(max(lr, min(biases)), max(biases))
+
+
+def _of_fits(evidence: Evidence, a: Optimism, b: Optimism) -> Lead:
+    bias, rows = a.total - b.total, evidence.rows
+    net = rows.centred(evidence.differences - a.by_row + b.by_row)
+    spread = variance_of_sum(net * np.sqrt(1 + (a.echoes + b.echoes) / 2), rows)
+    return Lead(_net_of(evidence.lr, bias, bias + a.doubt - b.doubt), spread.trace, spread.df)
+
+
+def _restored_trace(model: Contender, rows: Rows) -> float:
+    """Without leverages, each row is taken to have the mean one, and a score that never varies to be all absorbed."""
+    assert model.whitened_scores is not None
+    variances = symmetric_eigenvalues(rows.products_by_block(model.whitened_scores, clustered=False))
+    return float(np.where(variances > _SILENT, variances, 1).sum()) * rows.n / max(rows.n - variances.size, 1)
+
+
+def lead_of(evidence: Evidence) -> Lead:
+    a, b, rows = evidence.a, evidence.b, evidence.rows
+    if a.linearised and b.linearised:
+        return _of_fits(evidence, a.linearised.optimism(rows), b.linearised.optimism(rows))
+    spread = variance_of_sum(evidence.differences, rows)
+    variance, df = spread.trace * rows.n / evidence.residual_df, min(spread.df, evidence.residual_df)
+    if evidence.eigenvalues is not None:
+        restored = _restored_trace(a, rows) - _restored_trace(b, rows)
+        return Lead(_net_of(evidence.lr, evidence.eigenvalues.sum() / 2, restored / 2), variance, df)
+    extra, effect = evidence.extra_parameters or 0, evidence.design_effect
+    most = effect * (normal_optimism(a.n_parameters or 0, rows.n) - normal_optimism(b.n_parameters or 0, rows.n))
+    # The extra parameters' gain varies too, which the rows do not show when it happens to be small.
+    return Lead(_net_of(evidence.lr, extra / 2, most), variance + abs(extra) / 2, df)

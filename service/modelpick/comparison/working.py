@@ -1,0 +1,145 @@
+"""One linear predictor of a fit as a weighted regression, and how much of each row's error that regression absorbs.
+
+A residual shows only the share 1 - h of an error, where h is its leverage. `split` scales up what is left and, as h
+nears 1 and nothing is left, hands over to another estimate. That is HC2 at ordinary leverage.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.data.dependence import Rows, crossed, runs_of
+from modelpick.fitting.basis import Regressors
+from modelpick.fitting.fit import whitener
+from modelpick.lazy import lazy
+
+_LEAST_WEIGHT = 1e-12  # of the mean weight
+_ABSORBED = 1e-12  # of a regressor's sum of squares
+_WHOLE = 1 - 1e-9  # a leverage that is 1 but for rounding
+
+
+def split(leverages: Vector) -> tuple[Vector, Vector]:
+    """The share of an error's variance that counts as gone, h^8, and the factor on its squared residual.
+
+    The two make up the whole at any leverage, since that factor is (1 - h^8)/(1 - h).
+    """
+    squares = leverages * leverages
+    fourths = squares * squares
+    return fourths * fourths, (1 + leverages) * (1 + squares) * (1 + fourths) * (leverages < _WHOLE)
+
+
+class Predictor(NamedTuple):
+    regressors: Regressors
+    slopes: Vector
+    """Of each row's log-density in this predictor."""
+    curvatures: Vector
+    """Minus its second derivatives."""
+    expected: Vector | None = None
+    """In proportion to the curvatures' expectations, where these vary with the response."""
+    binary: bool = False
+    """A binary row's fitted variance shrinks with its squared residual, so their ratio has nothing to restore."""
+    factors: Sequence[Indices] = ()
+    """The codes of absorbed effects, out of which the regressors are partialled."""
+    absorbed_rank: int = 0
+
+
+class Factor(NamedTuple):
+    codes: Indices
+    shares: Vector
+    """Each row's share of its level's weight: its leverage, if there were no other factor."""
+    leverages: Vector
+
+
+class WorkingModel:
+    """Each value is per observation. A row stands for `repeats` of them, and a sampling weight scales its one."""
+
+    CELLS = 14
+    """What it holds for each row."""
+
+    def __init__(self, predictor: Predictor, rows: Rows) -> None:
+        self.predictor, self.repeats = predictor, rows.repeats
+        self.scales = rows.weights / self.repeats
+        weights = self.curvatures = np.maximum(predictor.curvatures, 0)
+        if predictor.expected is not None:
+            weights = predictor.expected * (rows.weights @ weights / (rows.weights @ predictor.expected))
+        self.weights = np.maximum(weights, _LEAST_WEIGHT * weights.mean() + 1e-300)
+        self._roots = np.sqrt(self.scales * self.weights)
+        self.residuals = predictor.slopes * self.scales / self._roots
+        regressors = predictor.regressors
+        self._metric = rows.weights * self.weights
+        self.information = regressors.products(regressors, self._metric, 0)
+        self.whitening = whitener(-self.information)
+        self.dense_leverages = np.empty(self.weights.size)
+        for run in runs_of(self.weights.size, regressors.size):
+            standardised = self.whitening @ self.columns(run)
+            self.dense_leverages[run] = np.einsum("ij,ij->j", standardised, standardised)
+        self.factors = self._factors(self.scales * self.weights)
+        self.leverages = np.minimum(sum((factor.leverages for factor in self.factors), self.dense_leverages), 1)
+        unseen = np.zeros(self.weights.size) if predictor.binary else self.leverages
+        self.gone, self.restoring = split(unseen)
+        self.residual_df = max(float(self.repeats @ (1 - unseen)), 1.0)
+        left = float(rows.weights @ (self.curvatures * (1 - unseen)))
+        self.dispersion = float(rows.weights @ predictor.slopes**2) / left if left > 0 else 1.0
+        """The variance of the slopes over what the information equality implies."""
+
+    def columns(self, rows: slice | Indices) -> Matrix:
+        """A row's score is these times its residual."""
+        columns: Matrix = self.predictor.regressors.rows(rows) * self._roots[rows]
+        return columns
+
+    def beyond(self, smaller: Regressors) -> Matrix:
+        """The directions, one to a row and in whitened coordinates, that a smaller set of regressors lacks."""
+        inside = self.whitening @ self.predictor.regressors.products(smaller, self._metric, 0)
+        if not self.factors:
+            return np.linalg.qr(inside, "complete")[0][:, smaller.size :].T
+        directions, sizes, _ = np.linalg.svd(inside)  # the effects may have absorbed some of the smaller set
+        return directions[:, np.count_nonzero(sizes**2 > _ABSORBED * self._metric.sum()) :].T
+
+    @lazy
+    def restored(self) -> Vector:
+        restored: Vector = self.residuals * np.sqrt(self.restoring)
+        return restored
+
+    @lazy
+    def filled(self) -> Vector:
+        """The part of each error's variance that comes from the model, since its residual cannot show it."""
+        filled: Vector = self.gone * self.dispersion * self.scales * self.curvatures / self.weights
+        return filled
+
+    @lazy
+    def gains(self) -> Vector:
+        """Twice what the fit is expected to gain by chance from each observation, if all are independent."""
+        gains: Vector = self.leverages * self.variances
+        return gains
+
+    @lazy
+    def variances(self) -> Vector:
+        variances: Vector = self.restored**2 + self.filled
+        return variances
+
+    def _factors(self, weights: Vector) -> list[Factor]:
+        """Exact for one factor, and for two that are balanced.
+
+        The others share the rest of the rank, each row as far as the widest factor leaves its level free.
+        """
+        all_codes = self.predictor.factors
+        if not all_codes:
+            return []
+
+        def shares_in(codes: Indices, values: Vector) -> Vector:
+            shares: Vector = values / np.maximum(np.bincount(codes, self.repeats * values), 1e-300)[codes]
+            return shares
+
+        widest = max(all_codes, key=np.max)
+        own = shares_in(widest, weights)
+        rough = []
+        for codes in all_codes:
+            free = 0 * own if codes is widest else 1 - own / shares_in(crossed(widest, codes), weights)
+            rough.append(shares_in(codes, weights * free * (free > 1 - _WHOLE)))
+        scale = (self.predictor.absorbed_rank - widest.max() - 1) / max(self.repeats @ np.sum(rough, axis=0), 1)
+        return [
+            Factor(codes, own, own) if codes is widest else Factor(codes, shares_in(codes, weights), scale * part)
+            for codes, part in zip(all_codes, rough, strict=True)
+        ]
