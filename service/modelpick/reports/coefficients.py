@@ -2,12 +2,43 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
+from scipy import special
+
+from modelpick.families.family import Part
+from modelpick.fitting.fit import Fit
 from modelpick.fitting.least_squares import Estimates
 from modelpick.fitting.specification import Model
 from modelpick.formula.design import Design
+from modelpick.numerics.tails import log_f_tail
+from modelpick.reports.covariance import Covariance
 from modelpick.results import Coefficient, defined
+
+
+@dataclass(frozen=True)
+class TestedCoefficient(Coefficient):
+    """A coefficient with its test against 0 and its interval, which are null where `std_error` is."""
+
+    statistic: float | None = None
+    """The estimate over its standard error."""
+    p_value: float | None = None
+    """Two-sided; 0 when it is below about 1e-308."""
+    log10_p_value: float | None = None
+    """Its logarithm, which stays accurate where the p-value underflows."""
+    lower: float | None = None
+    """The lower end of the confidence interval."""
+    upper: float | None = None
+    """The upper end."""
+
+
+def estimates_of(fit: Fit, covariance: Covariance, part: Part = "mean") -> Estimates:
+    """Of each of the part's parameters in turn."""
+    own = fit.estimates(part)
+    places = [place for place, parameter in enumerate(fit.model.family.parameters) if parameter.part == part]
+    errors = covariance.errors(np.vstack([fit.coefficients(place).gradient for place in places]))
+    return Estimates(own.values, errors + 0 * own.std_errors)
 
 
 def coefficient_table(design: Design, estimates: Estimates, columns: Sequence[int] | None = None) -> list[Coefficient]:
@@ -29,3 +60,22 @@ def mean_coefficients(model: Model, estimates: Estimates, columns: Sequence[int]
         rows = coefficient_table(model.design, Estimates(estimates.values[own], estimates.std_errors[own]), shown)
         table += [replace(row, name=level + row.name) for row in rows] if level else rows
     return table
+
+
+def threshold_table(levels: Sequence[str], estimates: Estimates) -> list[Coefficient]:
+    rows = zip(levels, levels[1:], estimates.values, estimates.std_errors, strict=False)
+    return [Coefficient(f"{low}|{high}", defined(value), defined(error)) for low, high, value, error in rows]
+
+
+def with_tests(table: Sequence[Coefficient], covariance: Covariance, level: float) -> list[TestedCoefficient]:
+    df, critical = covariance.df, covariance.critical_value(level)
+
+    def tested(name: str, value: float | None, error: float | None) -> TestedCoefficient:
+        if value is None or not error:
+            return TestedCoefficient(name, value, None)
+        t, margin = value / error, critical * error
+        log_p = min(0.0, math.log(2) + special.log_ndtr(-abs(t)) if math.isinf(df) else log_f_tail(t * t, 1, df))
+        p_values = math.exp(log_p), float(log_p) / math.log(10)
+        return TestedCoefficient(name, value, error, t, *p_values, value - margin, value + margin)
+
+    return [tested(row.name, row.estimate, row.std_error) for row in table]

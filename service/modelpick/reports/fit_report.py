@@ -1,54 +1,50 @@
 """A fit as callers see it."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
-from modelpick.arrays import Matrix
 from modelpick.criteria.definitions import Context, Fits
 from modelpick.criteria.ordering import CriterionValues, all_losses, criterion_values
-from modelpick.families.distribution import survival
+from modelpick.data.dependence import Rows
+from modelpick.data.per_row import ListPerRow, PerRow
+from modelpick.data.source import Source
+from modelpick.data.table import Table
+from modelpick.errors import Refusal
 from modelpick.families.family import Part
-from modelpick.families.supports import COUNTS
 from modelpick.fitting.fit import Fit, fit_model
 from modelpick.fitting.specification import Model
 from modelpick.fitting.summary import r_squared, summarise
-from modelpick.reports.coefficients import coefficient_table, mean_coefficients
-from modelpick.results import Coefficient, Result, defined
+from modelpick.options import ONE_OR_MORE
+from modelpick.reports.ancillary import Ancillary, Dispersion, ancillary_table
+from modelpick.reports.coefficients import (
+    TestedCoefficient,
+    coefficient_table,
+    estimates_of,
+    mean_coefficients,
+    threshold_table,
+    with_tests,
+)
+from modelpick.reports.covariance import Covariance, default_covariance, sandwich
+from modelpick.reports.derivatives import Derivatives
+from modelpick.reports.goodness import Zeros, deviance, zeros_of
+from modelpick.reports.overdispersion import c_hat, overdispersion_notices
+from modelpick.reports.predictions import PredictionOptions, Predictions, Predictor
+from modelpick.results import Notice, Result, defined
+
+CovarianceName = Literal["model", "robust"]
 
 
-@dataclass(frozen=True)
-class Dispersion:
-    """The family's scale or shape parameter."""
-
-    name: str
-    """sigma, alpha, shape or phi."""
-    value: float
-    """Its maximum likelihood estimate; 0 on the boundary."""
-
-
-@dataclass(frozen=True)
-class Ancillary:
-    """A parameter besides the coefficients, on its natural scale."""
-
-    name: str
-    """Such as sigma, alpha, shape or df."""
-    value: float | None
-    """Its maximum likelihood estimate; null where that is infinite."""
-    std_error: float | None
-    """By the delta method; null on the boundary."""
-
-
-@dataclass(frozen=True)
-class Zeros:
-    """How well a count model accounts for the zeros."""
-
-    observed: int
-    """The zeros in the data."""
-    expected: float
-    """The zeros that the fitted model expects."""
+class FitOptions(PredictionOptions):
+    covariance: CovarianceName | None = None
+    """`robust` is the sandwich. It is the default with `clusters`, `serial` or `sampling_weights`."""
+    include: Annotated[list[Literal["log_likelihoods", "scores", "hessian"]], Field(fail_fast=True), ONE_OR_MORE] = (
+        Field(default=[])
+    )
+    """Parts to return, in the form that the log-likelihood endpoints take."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,18 +59,28 @@ class FittedModel(Result):
     """All estimated parameters, the dispersion included and aliased columns not."""
     log_likelihood: float
     """The maximised log-likelihood of the original response, with all constants."""
-    coefficients: list[Coefficient]
+    coefficients: list[TestedCoefficient]
     """The coefficients of the formula's columns."""
-    zero_coefficients: list[Coefficient] | None
+    zero_coefficients: list[TestedCoefficient] | None
     """The zero part's coefficients; null for other families. Estimates are null where the part has faded out."""
-    dispersion_coefficients: list[Coefficient] | None
+    dispersion_coefficients: list[TestedCoefficient] | None
     """Of `dispersion_formula`, for the logarithm of the family's first ancillary parameter."""
-    thresholds: list[Coefficient] | None
+    thresholds: list[TestedCoefficient] | None
     """Of an ordinal model, ascending."""
     ancillary: list[Ancillary]
     """The family's other parameters, but for one that `dispersion_formula` describes."""
     dispersion: Dispersion | None
     """The first of them; null for a family without one, or with `dispersion_formula`."""
+    covariance: CovarianceName
+    """Behind every standard error and interval."""
+    df: int | None
+    """Of the t distribution that the statistics are referred to; null for the normal."""
+    n_clusters: int | None
+    """With `clusters`: their number; of two kinds, the smaller."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight."""
+    confidence_level: float
+    """Of the intervals."""
     converged: bool
     """Always true: a fit that does not converge is refused."""
     boundary: bool
@@ -83,110 +89,94 @@ class FittedModel(Result):
     """The residual sum of squares of a normal linear model."""
     r2: float | None
     """The share of variation that a normal linear model explains."""
+    deviance: float | None
+    """As R's glm reports it. Null for other families, and with censoring, truncation or `dispersion_formula`."""
+    c_hat: float | None
+    """For Poisson and binomial models: Pearson's statistic over the residual df, and at least 1."""
     criteria: CriterionValues
     """Each criterion's value; null where it does not apply or needs other models."""
     zeros: Zeros | None
     """For count families."""
+    predictions: Predictions | None
+    """If `new_data` was sent."""
     parameters: list[str]
     """The names of the columns of `scores` and `hessian`."""
-    log_likelihoods: list[float] | None
+    log_likelihoods: PerRow | None
     """If included: one per used row, not multiplied by its weight."""
-    scores: list[list[float]] | None
+    scores: ListPerRow | None
     """If included: the derivatives of each used row's log-likelihood."""
-    hessian: list[list[float]] | None
+    hessian: ListPerRow | None
     """If included: the Hessian of the total log-likelihood."""
 
 
-def _zeros(fit: Fit) -> Zeros:
-    seen, weights = fit.model.observations, fit.model.sample.weights
-    chances = 1 - survival(fit.peak.likelihood.family, 0 * seen.y, fit.predictors, seen.extra)
-    return Zeros(round(weights @ (seen.y == 0)), float(weights @ chances))
+def _robust_rows(model: Model, source: Source, asked: CovarianceName | None) -> Rows | None:
+    """How the rows count in a sandwich, if there is to be one."""
+    sampled, dependent = source.kind == "sampling_weights", source.serial or bool(source.clusters)
+    if asked == "model" and sampled:
+        raise Refusal("Under sampling_weights only the robust covariance is valid.", "covariance")
+    if asked == "model" and dependent:
+        detail = "With covariance: model the rows count as independent, whatever clusters and serial say."
+        model.sample.warnings.append(Notice("dependence_ignored", detail))
+    return source.rows(model.sample) if asked == "robust" or (asked is None and (sampled or dependent)) else None
 
 
-def _by_value(model: Model) -> list[int]:
-    """The parameters that are reported on their natural scale."""
-    return [place for place in model.family.ancillary if model.family.parameters[place].part not in model.designs]
-
-
-def _ancillary(fit: Fit, place: int) -> Ancillary:
-    family, reached = fit.model.family, fit.peak.likelihood.family
-    parameter, (predictor, gradient, infinite) = family.parameters[place], fit.coefficients(place)
-    if np.isnan(predictor[0]):
-        edges = (edge.value for edge in family.restrictions if edge.kind == "boundary")
-        return Ancillary(
-            parameter.name, defined(next(edges, math.nan) if reached.extra != "minimum" else math.nan), None
-        )
-    error = abs(parameter.link.slope(predictor)[0]) * np.linalg.norm(fit.whitening @ gradient[0])
-    return Ancillary(
-        parameter.name, float(parameter.link.value(predictor)[0]), None if infinite.size else defined(error)
-    )
-
-
-def _reported_parameters(fit: Fit) -> tuple[list[str], Matrix]:
-    """Their names, and their derivatives in the fitter's own; all 0 for one that is on its boundary."""
-    model, names, gradients = fit.model, [], []
-    for place, parameter in enumerate(model.family.parameters):
-        predictor, gradient, _ = fit.coefficients(place)
-        if design := model.designs.get(parameter.part):
-            kept = fit.bases[parameter.part].kept[not model.family.has_intercept :]
-            labels = model.coefficient_names[place * len(design.names) :] if parameter.part == "mean" else design.names
-            names += [labels[j] if parameter.part == "mean" else f"{parameter.part}:{labels[j]}" for j in kept]
-            gradients.append(gradient[kept])
-        else:
-            names.append(parameter.name)
-            gradients.append(gradient * parameter.link.slope(np.nan_to_num(predictor)))
-    return names, np.vstack(gradients)
-
-
-def _table(fit: Fit, part: Part) -> list[Coefficient] | None:
-    return coefficient_table(fit.model.designs[part], fit.estimates(part)) if part in fit.model.designs else None
-
-
-def _thresholds(fit: Fit) -> list[Coefficient] | None:
-    if fit.model.family.has_intercept:
+def _table(fit: Fit, part: Part, covariance: Covariance, level: float) -> list[TestedCoefficient] | None:
+    model = fit.model
+    if part not in model.designs and (part != "constant" or model.family.has_intercept):
         return None
-    levels, estimates = fit.model.levels, fit.estimates("constant")
-    rows = zip(levels, levels[1:], estimates.values, estimates.std_errors, strict=False)
-    return [Coefficient(f"{low}|{high}", defined(value), defined(error)) for low, high, value, error in rows]
+    estimates = estimates_of(fit, covariance, part)
+    if part == "constant":
+        table = threshold_table(model.levels, estimates)
+    else:
+        table = (
+            mean_coefficients(model, estimates) if part == "mean" else coefficient_table(model.designs[part], estimates)
+        )
+    return with_tests(table, covariance, level)
 
 
-def report_fit(model: Model, include: Collection[str] = ()) -> FittedModel:
-    fit, family = fit_model(model), model.family
-    fits = Fits(*np.array([summarise(fit)]).T)
-    context = Context(model.sample.n)
+def _criteria(fit: Fit, inflation: float) -> CriterionValues:
+    context = Context(fit.model.sample.n)
     if fit.least_squares:  # one model has no full model to be measured against
         context = replace(fit.least_squares.context, full_rss=math.nan, full_variance=math.nan, cp_variance=math.nan)
-    ancillary = [_ancillary(fit, place) for place in _by_value(model)]
+    context = replace(context, c_hat=inflation, pseudo_likelihood=fit.model.sample.weighting.kind == "sampling_weights")
+    return criterion_values(all_losses(Fits(*np.array([summarise(fit)]).T), context))[0]
+
+
+def report_fit(model: Model, source: Source, options: FitOptions, new_data: Table | None = None) -> FittedModel:
+    rows, predictor = _robust_rows(model, source, options.covariance), Predictor.of(model, new_data, options)
+    fit, family, level = fit_model(model), model.family, options.confidence_level
+    covariance = default_covariance(fit) if rows is None else sandwich(fit, rows)
+    ancillary, inflation, derivatives = ancillary_table(fit, covariance, level), c_hat(fit), Derivatives(fit)
     first = ancillary[0] if ancillary and "dispersion" not in model.designs else None
-    parameters, gradients = _reported_parameters(fit)
-    scores = hessian = None
-    if "scores" in include or "hessian" in include:
-        # A parameter on its boundary gets a zero score and a unit curvature, so it adds nothing to Vuong's tests.
-        free, jacobian = gradients.any(axis=1), np.zeros(gradients.shape[::-1])
-        if free.any():
-            jacobian[:, free] = np.linalg.inv(gradients[free])
-        scores = (fit.scores().T @ jacobian).tolist() if "scores" in include else None
-        hessian = (jacobian.T @ fit.peak.point.hessian @ jacobian - np.diag(1.0 * ~free)).tolist()
     return FittedModel(
-        **model.sample.summary(*fit.notices()),
         family=model.spec.family,
         link=family.link if family.name == model.spec.family else "identity",
         n_parameters=fit.n_parameters,
         log_likelihood=fit.log_likelihood,
-        coefficients=mean_coefficients(model, fit.estimates()),
-        zero_coefficients=_table(fit, "zero"),
-        dispersion_coefficients=_table(fit, "dispersion"),
-        thresholds=_thresholds(fit),
+        coefficients=_table(fit, "mean", covariance, level) or [],
+        zero_coefficients=_table(fit, "zero", covariance, level),
+        dispersion_coefficients=_table(fit, "dispersion", covariance, level),
+        thresholds=_table(fit, "constant", covariance, level),
         ancillary=ancillary,
         dispersion=Dispersion(first.name, first.value) if first and first.value is not None else None,
+        covariance="model" if rows is None else "robust",
+        df=int(covariance.df) if math.isfinite(covariance.df) else None,
+        n_clusters=rows.clusters if rows else None,
+        lags=covariance.lags,
+        confidence_level=level,
         converged=fit.peak.converged,
         boundary=fit.boundary,
         rss=defined(fit.rss),
         r2=r_squared(fit),
-        criteria=criterion_values(all_losses(fits, context))[0],
-        zeros=_zeros(fit) if family.support is COUNTS and model.observations.plain else None,
-        parameters=parameters,
-        log_likelihoods=fit.row_log_likelihoods.tolist() if "log_likelihoods" in include else None,
-        scores=scores,
-        hessian=hessian if "hessian" in include else None,
+        deviance=defined(deviance(fit)),
+        c_hat=defined(inflation),
+        criteria=_criteria(fit, inflation),
+        zeros=zeros_of(fit),
+        predictions=predictor.predict(fit, covariance) if predictor else None,
+        parameters=derivatives.names,
+        log_likelihoods=fit.row_log_likelihoods if "log_likelihoods" in options.include else None,
+        scores=derivatives.scores() if "scores" in options.include else None,
+        hessian=derivatives.hessian() if "hessian" in options.include else None,
+        # Last, since the errors and predictions add their warnings to the sample's.
+        **model.sample.summary(*fit.notices(), *overdispersion_notices(fit), *(rows.warnings if rows else [])),
     )

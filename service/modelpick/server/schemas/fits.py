@@ -1,20 +1,12 @@
 """The request for one fit."""
 
-from typing import Annotated, Literal
-
-from pydantic import (
-    Field,
-)
-
-from modelpick.options import ONE_OR_MORE
+from modelpick.reports.fit_report import FitOptions
+from modelpick.server.schemas.data import WithNewData
 from modelpick.server.schemas.examples import VISITS, example
-from modelpick.server.schemas.models import OneModel
+from modelpick.server.schemas.models import Clustered, ModelDefinition
 
 
-class FitRequest(OneModel):
+class FitRequest(FitOptions, WithNewData, ModelDefinition, Clustered):
     """One model to fit."""
 
     model_config = example(data=VISITS, formula="visits ~ age", family="negative_binomial")
-
-    include: Annotated[list[Literal["log_likelihoods", "scores", "hessian"]], Field(fail_fast=True), ONE_OR_MORE] = []
-    """Parts to return, in the form that the log-likelihood endpoints take."""

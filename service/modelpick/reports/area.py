@@ -1,0 +1,63 @@
+"""The area under survival curves, by adaptive quadrature of all the rows at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.numerics.factorise import row_blocks
+
+Curves = Callable[[Indices, Matrix], Matrix]
+"""From some rows, and a line of points for each, to P(Y > point)."""
+
+# The nodes include a panel's ends, so no step of a falling curve can hide between them.
+_NODES = chebyshev.chebpts2(17)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _NODES.size - 1)).T
+_TO_MEAN = _TO_SERIES @ chebyshev.chebval(1, chebyshev.chebint(np.eye(_NODES.size), lbnd=-1)) / 2
+_TOLERANCE = 1e-9  # of the last terms of a panel's series, as a share of the whole area
+_MOST_SPLITS = 800  # enough to cross the range of doubles
+_FIRST_SHARE = 1 / 8  # where a panel from 0 is split, since curves can be singular there
+_POINTS_AT_ONCE = 50_000
+
+
+def area_under(curves: Curves, count: int, times: Vector) -> Matrix:
+    """For each of `count` rows, from 0 to each of the times, which ascend."""
+    areas, floors = np.zeros((2, count, times.size))
+    rows, places = np.indices(areas.shape).reshape(2, -1)
+    low, high = np.append(0.0, times[:-1])[places], times[places]
+    for _ in range(_MOST_SPLITS):
+        if not rows.size:
+            break
+        means, errors, rectangles = _panels(curves, rows, low, high)
+        np.fmax.at(floors, (rows, places), rectangles)  # a rectangle under the curve is less than the area
+        floors = np.maximum.accumulate(floors, axis=1)
+        middle = np.where(low > 0, low / 2 + high / 2, high * _FIRST_SHARE)
+        rough = ((high - low) * errors > _TOLERANCE * floors[rows, places]) & (low < middle) & (middle < high)
+        np.add.at(areas, (rows[~rough], places[~rough]), ((high - low) * means)[~rough])
+        rows, places = np.tile(rows[rough], 2), np.tile(places[rough], 2)
+        low, high = np.append(low[rough], middle[rough]), np.append(middle[rough], high[rough])
+    return np.asarray(np.minimum(areas.cumsum(axis=1), times))
+
+
+def _panels(curves: Curves, rows: Indices, low: Vector, high: Vector) -> Matrix:
+    """Each one's mean height, the error in that, and its largest rectangle from 0."""
+    out = np.empty((3, rows.size))
+    for start, stop in row_blocks(rows.size, _POINTS_AT_ONCE // _NODES.size):
+        own = slice(start, stop)
+        points = low[own, None] + (high - low)[own, None] / 2 * (1 + _NODES)
+        heights = curves(rows[own], points)
+        out[:, own] = heights @ _TO_MEAN, abs(heights @ _TO_SERIES[:, -3:]).sum(axis=1), (points * heights).max(axis=1)
+    return out
+
+
+def area_under_steps(curves: Curves, count: int, times: Vector) -> Matrix:
+    """The same for counts, whose curves fall only at whole numbers."""
+    areas, rows = np.zeros((count, times.size)), np.arange(count)
+    for start, stop in row_blocks(int(np.ceil(times[-1])), max(1, _POINTS_AT_ONCE // max(count, times.size))):
+        steps = np.arange(float(start), stop)
+        heights = curves(rows, np.tile(steps, (rows.size, 1)))
+        areas[rows] += heights @ (times - steps[:, None]).clip(0, 1)
+        if not (rows := rows[heights[:, -1] * times[-1] > _TOLERANCE * areas[rows, -1]]).size:
+            break
+    return areas

@@ -1,0 +1,278 @@
+"""What a fit predicts at new rows, with intervals by the delta method."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from modelpick.arrays import Mask, Matrix, Vector
+from modelpick.budget import reserve_cells, scratch
+from modelpick.data.per_row import ListPerRowOrNull, PerRowOrNull
+from modelpick.data.table import Table
+from modelpick.errors import Refusal
+from modelpick.families.links import IDENTITY, LOG, LOGIT, Link
+from modelpick.fitting.fit import Fit
+from modelpick.fitting.specification import Model
+from modelpick.numerics.factorise import row_blocks
+from modelpick.options import ONE_OR_MORE, Probability
+from modelpick.reports.covariance import ConfidenceOptions, Covariance, critical_value, default_covariance, residual_df
+from modelpick.reports.fitted import Fitted
+from modelpick.reports.new_rows import NewRows
+from modelpick.results import Notice
+
+_MOST_POINTS = 1000
+_BLOCK_CELLS = 200_000
+_STEP = 1e-5  # of a predictor's standard error, for a slope by differences
+_RUNNING_OFF = 1e-3  # a predictor's move along the drift, as a share of the largest in the fitted rows
+_Points = Field(max_length=_MOST_POINTS, fail_fast=True)
+
+
+class PredictionOptions(ConfidenceOptions):
+    quantiles: Annotated[list[Probability], _Points, ONE_OR_MORE] = Field(default=[])
+    """With `new_data`: the chances at which to give each row's quantiles."""
+    times: Annotated[list[Annotated[float, Field(ge=0, le=1e300)]], _Points, ONE_OR_MORE] = Field(default=[])
+    """With `new_data`: the values of the response at which to give each row's survival and restricted mean."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictions:
+    """One value, or one list, for each row of `new_data`, before any censoring and truncation.
+
+    It is null for a row with a missing regressor, and where it is infinite or the data do not determine it.
+    """
+
+    linear_predictor: PerRowOrNull | None = None
+    """With any offset. A multinomial model has none."""
+    mean: PerRowOrNull | None = None
+    """Of the original response, with any zero part and offset; per trial for a binomial."""
+    mean_lower: PerRowOrNull | None = None
+    """The lower end of its confidence interval."""
+    mean_upper: PerRowOrNull | None = None
+    """The upper end."""
+    lower: PerRowOrNull | None = None
+    """For normal linear models: the lower end of the interval for a new observation."""
+    upper: PerRowOrNull | None = None
+    """The upper end."""
+    quantiles: ListPerRowOrNull | None = None
+    """Of the fitted distribution, at each of `quantiles`."""
+    survival: ListPerRowOrNull | None = None
+    """The chance of a value above each of `times`."""
+    survival_lower: ListPerRowOrNull | None = None
+    """The lower ends of its confidence intervals."""
+    survival_upper: ListPerRowOrNull | None = None
+    """The upper ends."""
+    restricted_mean: ListPerRowOrNull | None = None
+    """The area under the survival curve from 0 to each of `times`."""
+    restricted_mean_lower: ListPerRowOrNull | None = None
+    """The lower ends of its confidence intervals."""
+    restricted_mean_upper: ListPerRowOrNull | None = None
+    """The upper ends."""
+    levels: list[str] | None = None
+    """Of an ordinal or multinomial response."""
+    probabilities: ListPerRowOrNull | None = None
+    """Of each of `levels`."""
+    probabilities_lower: ListPerRowOrNull | None = None
+    """The lower ends of their confidence intervals."""
+    probabilities_upper: ListPerRowOrNull | None = None
+    """The upper ends."""
+
+
+Arrays = dict[str, Matrix]
+"""By the name of a field, or of a field and `_error`, with a line for each row."""
+
+
+class _Scale(NamedTuple):
+    """Where an interval is symmetric: on a link of the value over its ceiling."""
+
+    link: Link
+    ceiling: Vector | float = 1.0
+
+    def interval(self, values: Matrix, margins: Matrix) -> list[Matrix]:
+        centres = self.link.predictor(values / self.ceiling)
+        reach = margins / self.ceiling / self.link.slope(centres)
+        certain = np.isinf(centres) & np.isfinite(values + margins)
+        return [np.where(certain, values, self.link.value(centres + side * reach) * self.ceiling) for side in (-1, 1)]
+
+
+class _Block:
+    """One fit at a run of new rows."""
+
+    def __init__(self, fit: Fit, covariance: Covariance, new: NewRows, rows: slice) -> None:
+        likelihood, theta = fit.peak.likelihood, fit.peak.point.theta
+        family, extra = likelihood.family, new.extra[rows]
+        self._covariance, self._units = covariance, likelihood.units
+        self.gradients = np.empty((len(family.parameters), extra.size, theta.size))
+        predictors = np.empty((len(family.parameters), extra.size))
+        for place, parameter in enumerate(family.parameters):
+            columns = new.columns[parameter.part][:, rows] if parameter.part in new.columns else np.ones((1, 1))
+            self.gradients[place] = columns.T @ fit.reached_coefficients(place).gradient
+            predictors[place] = self.gradients[place] @ theta
+            if parameter.part in new.known:
+                predictors[place] += new.known[parameter.part][rows]
+            if parameter.part == "dispersion":
+                predictors[place] -= parameter.power / 2 * np.log(new.precisions[rows])
+        self.fitted = Fitted(family, predictors, extra, fit.model.logged)
+        self.predictor_errors = np.array([covariance.errors(gradients) for gradients in self.gradients])
+
+    def running_off(self, drift: Vector, largest: float) -> Mask:
+        return np.asarray(abs(self.gradients @ drift) / self._units[:, None] > _RUNNING_OFF * largest)
+
+    def differentiate(self, quantity: Callable[[Fitted], Matrix]) -> tuple[Matrix, Matrix]:
+        """Its values, and their slopes in each predictor."""
+        values, at = quantity(self.fitted), self.fitted.predictors
+        sizes = np.fmin(self.predictor_errors, self._units[:, None])
+        steps = at + np.maximum(_STEP * np.where(sizes > 0, sizes, self._units[:, None]), _STEP**2 * abs(at)) - at
+        moved = [
+            (quantity(self.fitted.moved(place, step)) - values) / step[:, None] for place, step in enumerate(steps)
+        ]
+        return values, np.array(moved)
+
+    def errors(self, slopes: Matrix) -> Matrix:
+        gradients = slopes.transpose(1, 2, 0) @ self.gradients.swapaxes(0, 1)
+        flat = gradients.reshape(math.prod(slopes.shape[1:]), gradients.shape[2])
+        return self._covariance.errors(flat).reshape(slopes.shape[1:])
+
+
+class Predictor:
+    """For any fits of one model. Its warnings go to the model's sample, so predict before taking that one's summary."""
+
+    def __init__(self, model: Model, table: Table, options: PredictionOptions) -> None:
+        self._model, self._level = model, options.confidence_level
+        self._chances, self._times = np.array(options.quantiles), np.array(options.times)
+        if model.levels and (options.quantiles or options.times):
+            field = "quantiles" if options.quantiles else "times"
+            raise Refusal(
+                f"The {model.family.name} family predicts the chance of each level, and takes no {field}.", field
+            )
+        self.new = NewRows(model, table, with_trials=bool(options.quantiles or options.times))
+        support, shares = model.family.support, model.family.extra == "trials" or model.family.support.high == 1
+        of_mean = _Scale(LOG if model.logged else LOGIT if shares else IDENTITY if support.low < 0 else LOG)
+        self._scales = {"probabilities": _Scale(LOGIT)} if model.levels else {"mean": of_mean}
+        if options.times:
+            self._scales |= {
+                "survival": _Scale(LOGIT),
+                "restricted_mean": _Scale(LOGIT, np.maximum(self._times, 1e-300)),
+            }
+        self._width = 8 + self._chances.size + 8 * self._times.size + 4 * len(model.levels)
+
+    @classmethod
+    def of(cls, model: Model, table: Table | None, options: PredictionOptions) -> "Predictor | None":
+        """None if there is no `new_data`."""
+        if table is None and (options.quantiles or options.times):
+            field = "quantiles" if options.quantiles else "times"
+            raise Refusal(f"Predictions at {field} need new_data, with a row for each case to predict.", field)
+        return None if table is None else cls(model, table, options)
+
+    def predict(self, fit: Fit, covariance: Covariance | None = None) -> Predictions:
+        self._reserve(2)
+        return self._result(self._arrays(fit, covariance or default_covariance(fit)))
+
+    def average(self, fits: Iterable[tuple[float, Fit]], c_hat: float = 1.0) -> Predictions:
+        """Of fits with weights. The intervals also hold the variance between the models (Burnham and Anderson)."""
+        self._reserve(4)
+        total, means, squares, df = 0.0, dict[str, Any](), dict[str, Any](), math.inf
+        for weight, fit in (pair for pair in fits if pair[0] > 0):
+            with scratch():
+                arrays = self._arrays(fit, covariance := default_covariance(fit, c_hat), mixed=True)
+            total, df = total + weight, min(df, covariance.df)
+            for name in self._scales:
+                gaps = arrays[name] - means.get(name, 0.0)
+                means[name] = means.get(name, 0.0) + weight / total * gaps
+                between = gaps**2 * (1 - weight / total)
+                squares[name] = squares.get(name, 0.0) + weight * (arrays[f"{name}_error"] ** 2 + between)
+        for name, own in squares.items():
+            means |= self._interval(name, means[name], critical_value(self._level, df) * np.sqrt(own / total))
+        return self._result(means)
+
+    def _reserve(self, copies: int) -> None:
+        sample = self.new.sample
+        reserve_cells(copies * self._width * (sample.rows + len(sample.dropped_rows)), "the predictions")
+
+    def _result(self, arrays: Arrays) -> Predictions:
+        single = ("linear_predictor", "mean", "mean_lower", "mean_upper", "lower", "upper")
+        fields: dict[str, Any] = {
+            name: self.new.sample.spread(values[:, 0] if name in single else values)
+            for name, values in arrays.items()
+            if not name.endswith("_error")
+        }
+        return Predictions(**fields, levels=self._model.levels or None)
+
+    def _interval(self, name: str, values: Matrix, margins: Matrix) -> Arrays:
+        lower, upper = self._scales[name].interval(values, margins)
+        return {f"{name}_lower": lower, f"{name}_upper": upper}
+
+    def _arrays(self, fit: Fit, covariance: Covariance, mixed: bool = False) -> Arrays:
+        """If `mixed`, only what an average needs."""
+        new, likelihood, drift = self.new, fit.peak.likelihood, fit.peak.drift
+        largest = 0.0 if drift is None else float(likelihood.moves(drift).max())
+        cells = (likelihood.size + 1) * (len(likelihood.blocks) + self._times.size + len(self._model.levels))
+        size = max(16, _BLOCK_CELLS // (cells + self._chances.size))
+        pieces = []
+        for start, stop in row_blocks(new.sample.rows, size) if new.sample.rows else [(0, 0)]:
+            block = _Block(fit, covariance, new, slice(start, stop))
+            arrays = self._estimates(block, None if mixed else covariance.critical_value(self._level))
+            if not mixed:
+                arrays |= self._particulars(fit, block, covariance)
+            if drift is not None:
+                running = block.running_off(drift, largest)
+                for name, values in arrays.items():
+                    if name == "linear_predictor" or name.endswith(("_lower", "_upper", "_error")):
+                        values[running.any(axis=0) if fit.separated and "linear" not in name else running[0]] = np.nan
+            pieces.append(arrays)
+        arrays = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+        if (open_rows := self._undetermined(fit)) is not None:
+            for values in arrays.values():
+                values[open_rows] = np.nan
+        return arrays
+
+    def _undetermined(self, fit: Fit) -> Mask | None:
+        if fit.peak.likelihood.family.extra != self._model.family.extra:
+            detail = (
+                f"The {self._model.family.name} fit only tends to a power law, so it has no untruncated distribution."
+            )
+            rows = np.ones(self.new.sample.rows, np.bool_)
+        elif untied := self.new.untied(fit):
+            detail, rows = untied.detail, untied.rows
+        else:
+            return None
+        if (notice := Notice("no_prediction", f"{detail} It is null.")) not in self._model.sample.warnings:
+            self._model.sample.warnings.append(notice)
+        return rows
+
+    def _estimates(self, block: _Block, critical: float | None) -> Arrays:
+        """With their errors, and at a critical value their intervals."""
+        fitted, arrays = block.fitted, Arrays()
+        quantities: dict[str, Callable[[], tuple[Matrix, Matrix]]] = {
+            "mean": lambda: block.differentiate(Fitted.mean),
+            "survival": lambda: block.differentiate(lambda own: own.survival(self._times)),
+            "restricted_mean": lambda: block.differentiate(lambda own: own.restricted_mean(self._times)),
+            "probabilities": lambda: fitted.probabilities(len(self._model.levels)),
+        }
+        for name in self._scales:
+            values, slopes = quantities[name]()
+            arrays |= {name: values, f"{name}_error": block.errors(slopes)}
+            if critical is None:
+                continue
+            arrays |= self._interval(name, values, critical * arrays[f"{name}_error"])
+            if name == "mean" and not slopes[1:, np.isfinite(values)].any():  # so it follows the linear predictor alone
+                ends = [fitted.moved(0, side * critical * block.predictor_errors[0]).mean() for side in (-1, 1)]
+                arrays |= {"mean_lower": np.minimum(*ends), "mean_upper": np.maximum(*ends)}
+        return arrays
+
+    def _particulars(self, fit: Fit, block: _Block, covariance: Covariance) -> Arrays:
+        """What only a single model has."""
+        model, fitted = self._model, block.fitted
+        arrays = {"quantiles": fitted.quantiles(self._chances)} if self._chances.size else {}
+        if not (model.levels and model.family.has_intercept):
+            arrays["linear_predictor"] = fitted.predictors[0, :, None].copy()
+        if model.linear:
+            df = residual_df(fit)
+            noise = critical_value(self._level, df) * math.sqrt(model.sample.n / df) * np.exp(fitted.predictors[1])
+            margins = np.hypot(noise, covariance.critical_value(self._level) * block.predictor_errors[0])
+            for name, side in (("lower", -1), ("upper", 1)):
+                ends = model.family.parameters[0].link.value(fitted.predictors[0] + side * margins)[:, None]
+                arrays[name] = np.exp(ends) if model.logged else ends
+        return arrays
