@@ -64,6 +64,8 @@ def test_values_in_text_are_refused_until_declared(cells, numbers):
         ([1, "Inf"], {}, "infinite in row 1"),
         ([1, "NA"], {"missing": []}, "'NA' in row 1"),
         (["3 kg", "500 g"], {"numeric": "a"}, "one unit"),
+        ([0.5, "50%"], {"numeric": "a"}, "one unit"),
+        (["3-", "4-"], {"numeric": "a"}, "'3-' in row 0"),
         (["31/01/2024"], {"numeric": "a"}, "ISO 8601"),
         (["2023-02-29"], {"numeric": "a"}, "does not exist: '2023-02-29"),
         (["1,200", "3"], {"numeric": "a"}, "data.decimal"),

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from modelpick.arrays import Indices, Vector
 from modelpick.budget import checkpoint, reserve_cells, scratch
+from modelpick.errors import quote
 
 Arrow = Any
 """An Arrow array. Its type is known only when it is read."""
@@ -44,6 +45,23 @@ class Parsed:
 
     def __len__(self) -> int:
         return len(self.codes if self.codes is not None else self.numbers if self.numbers is not None else ())
+
+    @property
+    def has_numbers(self) -> bool:
+        return self.numbers is not None and not np.isnan(self.numbers).all()
+
+    def located(self, word: str) -> str:
+        """A word and its first row, for a message."""
+        code = pc.index(self.words, pa.scalar(word, self.words.type)).as_py()
+        return quote(word) if code < 0 else f"{quote(word)} in row {np.argmax(self.codes == code)}"
+
+    def with_values(self, values: Vector) -> "Parsed":
+        """With a number in place of each word."""
+        assert self.codes is not None
+        numbers = np.append(values, np.nan)[self.codes]
+        if self.numbers is not None:
+            numbers = np.where(self.codes < 0, self.numbers, numbers)
+        return Parsed(numbers, logical=self.logical)
 
     def reworded(self, words: Arrow) -> "Parsed":
         """With each word replaced. Those that are then equal become one, and a null makes its cells missing."""

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from modelpick.budget import BUDGET, checkpoint, reserve_cells
 from modelpick.data import text
 from modelpick.data.cells import Arrow, Cells, Parsed, Unreadable, Untyped, all_exact, parse, parse_plain_numbers
 from modelpick.data.columns import INVISIBLE, LOGICAL_LEVELS, Categories, Column, label, tidy
+from modelpick.data.doubts import refuse_lookalikes, refuse_values_in_text
 from modelpick.data.groups import dense_codes
 from modelpick.errors import quote, quote_all
 from modelpick.results import Notice
@@ -31,9 +31,7 @@ _OTHER_MISSING = (
     "None nil missing n.a. n.a n/d n.d. -nan . .. ... - -- \u2013 \u2014 ? #DIV/0! #NULL! #NUM! #REF! #VALUE!"
 )
 _MISSING_WORDS = {word.lower() for word in (*_NEVER_CATEGORIES, *_OTHER_MISSING.split())}
-_BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|or \w+|and \w+|(?:-|\u2013|to) ?\d+)")  # as in 0, 1, 2, 3+
 _CELLS_PER_WORD = 12  # in Arrow's hash tables
-_MOST_BANDS = 12
 _FEW_WORDS = 30  # Python checks these sooner than Arrow starts
 _WORDS_JUDGED = 4000  # a column with more is refused, unless they are identifiers or all turn out to be numbers
 
@@ -78,7 +76,7 @@ class ColumnReader:
         reserve_cells(parsed.words.nbytes / 2 + _CELLS_PER_WORD * len(parsed.words), "the table's text")
         parsed = self._without_missing(parsed)
         if not len(parsed.words):
-            return self._from_numbers(_with_values(parsed, np.empty(0)))
+            return self._from_numbers(parsed.with_values(np.empty(0)))
         if as_labels or (parsed.ordered and not self.numeric):
             return self._from_labels(parsed)
         return self._from_words(parsed)
@@ -133,19 +131,21 @@ class ColumnReader:
         """Numbers where the format or the caller says so, and otherwise categories, unless they look doubtful."""
         words = _some(parsed.words)
         if (parsed.untyped or self.numeric) and (truths := _truths(parsed.words, words)) is not None:
-            return self._from_numbers(replace(_with_values(parsed, truths), logical=not _has_numbers(parsed)))
+            return self._from_numbers(replace(parsed.with_values(truths), logical=not parsed.has_numbers))
         if self.numeric:
             values, unit = self._declared_numbers(parsed, words[0])
-            return self._from_numbers(_with_values(parsed, values), unit)
+            if unit and parsed.has_numbers:
+                raise Unreadable(f"has both plain numbers and {parsed.located(words[0])}. Write them all in one unit.")
+            return self._from_numbers(parsed.with_values(values), unit)
         stray = None
         if all(map(text.INFINITY.fullmatch, words)) or (parsed.untyped and all(map(text.is_number, words[:100]))):
             try:
-                return self._from_numbers(_with_values(parsed, text.read_numbers(parsed.words, self.decimal)))
+                return self._from_numbers(parsed.with_values(text.read_numbers(parsed.words, self.decimal)))
             except text.NotANumber as failure:
                 stray = failure.word
-        self._refuse_values_in_text(parsed, words, stray)
+        refuse_values_in_text(parsed, words, stray, self.has_options)
         read = self._categories(parsed)
-        _refuse_lookalikes(words)
+        refuse_lookalikes(words)
         return read
 
     def _declared_numbers(self, parsed: Parsed, first: str) -> tuple[Vector, str]:
@@ -162,32 +162,7 @@ class ColumnReader:
                 advice = "Use one decimal mark throughout, and name it in data.decimal."
             else:
                 advice = "Correct it, or list the words that mean missing in data.missing."
-            raise Unreadable(f"is in data.numeric, but has {_located(parsed, failure.word)}. {advice}") from None
-
-    def _refuse_values_in_text(self, parsed: Parsed, words: list[str], stray: str | None) -> None:
-        if not _has_numbers(parsed) and not re.search(r"\d", "".join(words)):
-            return
-        dates, numbers = list(filter(text.is_date, words)), list(filter(text.is_number, words))
-        either = "List it in data.numeric to read it as numbers, or in data.categorical to read it as categories."
-        if 2 * len(dates) > len(words):
-            problem = f"holds dates or times, such as {quote(dates[0])}"
-            first = "List it" if text.ISO_DATE.fullmatch(dates[0]) else "Write them as 2024-01-31 and list it"
-            advice = f"{first} in data.numeric for a trend in days, or in data.categorical for one effect per date."
-        elif stray is not None and text.decimal_marks(stray):
-            problem = f"has {_located(parsed, stray)}, whose decimal mark is not that of the other numbers"
-            advice = "Use one throughout, and name it in data.decimal."
-        elif text.are_quantities(words) or (len(numbers) == len(words) and stray in (None, *words)):
-            problem, advice = f"holds numbers written as text, such as {quote(stray or words[0])}", either
-        elif _has_numbers(parsed) or (numbers and _mostly_numbers(parsed, words, numbers)):
-            odd = next((word for word in words if not text.is_number(word)), stray or words[0])
-            problem = f"mixes numbers and text ({_located(parsed, odd)})"
-            advice = (
-                "If it holds numbers, correct that cell or list the words that mean missing in data.missing."
-                " If it holds categories, list it in data.categorical."
-            )
-        else:
-            return
-        raise Unreadable(f"{problem}. {advice if self.has_options else 'Send numbers, and null for a missing value.'}")
+            raise Unreadable(f"is in data.numeric, but has {parsed.located(failure.word)}. {advice}") from None
 
     def _from_labels(self, parsed: Parsed) -> Read:
         assert parsed.codes is not None
@@ -195,9 +170,9 @@ class ColumnReader:
             parsed = parsed.without(pa.array(np.bincount(parsed.codes + 1, minlength=len(parsed.words) + 1)[1:] == 0))
         elif (parsed.untyped or self.numeric) and not self._are_known(parsed.words):
             if (truths := _truths(parsed.words, _some(parsed.words))) is not None:
-                return self._from_numbers(replace(_with_values(parsed, truths), logical=True))
+                return self._from_numbers(replace(parsed.with_values(truths), logical=True))
             if (values := self._plain_codes(parsed.words)) is not None:
-                return self._from_numbers(_with_values(parsed, values))
+                return self._from_numbers(parsed.with_values(values))
         return self._groups(parsed) if self.reading == "groups" else self._categories(parsed)
 
     def _are_known(self, words: Arrow) -> bool:
@@ -254,7 +229,7 @@ class ColumnReader:
         if self.levels is None:
             return Read(found if parsed.ordered else found.recoded(sorted(found.levels)), warnings=self._warnings)
         if unlisted := set(found.levels).difference(self.levels):
-            raise Unreadable(f"has {_located(parsed, min(unlisted))}, which data.levels does not list.")
+            raise Unreadable(f"has {parsed.located(min(unlisted))}, which data.levels does not list.")
         return Read(found.recoded(self.levels), warnings=self._warnings)
 
 
@@ -279,42 +254,3 @@ def _truths(words: Arrow, first: list[str]) -> Vector | None:
     if len(first) < len(words) or any(word.upper() not in LOGICAL_LEVELS for word in first):
         return None
     return np.array([float(word.upper() == "TRUE") for word in first])
-
-
-def _has_numbers(parsed: Parsed) -> bool:
-    return parsed.numbers is not None and not np.isnan(parsed.numbers).all()
-
-
-def _with_values(parsed: Parsed, values: Vector) -> Parsed:
-    """With a number in place of each word."""
-    assert parsed.codes is not None
-    numbers = np.append(values, np.nan)[parsed.codes]
-    if parsed.numbers is not None:
-        numbers = np.where(parsed.codes < 0, parsed.numbers, numbers)
-    return Parsed(numbers, logical=parsed.logical)
-
-
-def _located(parsed: Parsed, word: str) -> str:
-    code = pc.index(parsed.words, pa.scalar(word, parsed.words.type)).as_py()
-    return quote(word) if code < 0 else f"{quote(word)} in row {np.argmax(parsed.codes == code)}"
-
-
-def _mostly_numbers(parsed: Parsed, words: list[str], numbers: list[str]) -> bool:
-    """Where numbers are written as text anyway, one stray word must not turn a column of counts into categories."""
-    assert parsed.codes is not None
-    if len(numbers) > max(8, 0.8 * len(words)):
-        return True
-    if not parsed.untyped or (len(words) <= _MOST_BANDS and all(map(_BAND.fullmatch, set(words) - set(numbers)))):
-        return False
-    rows = np.bincount(parsed.codes + 1, minlength=len(words) + 1)[1 : len(words) + 1]
-    return bool(2 * rows[list(map(text.is_number, words))].sum() > rows.sum())
-
-
-def _refuse_lookalikes(words: list[str]) -> None:
-    spellings: dict[str, str] = {}
-    for word in words:
-        key = " ".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(".,;")
-        # In short codes, such as the genotypes Aa and aa, case carries meaning.
-        if len(key) > 2 and spellings.setdefault(key, word) != word:
-            problem = f"has both {quote(spellings[key])} and {quote(word)}, which look like one category."
-            raise Unreadable(f"{problem} Spell them alike, or list the column in data.categorical.")

@@ -22,7 +22,7 @@ _WITH_MARK: dict[DecimalMark, str] = {
 }
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩]|USD|EUR|GBP|JPY|CHF)"
 _DIGITS = f"[.,]?\\d(?:[\\d.,'\u2019\\s]*\\d)?{_EXPONENT}"
-_QUANTITY = rf"(?P<sign>\(|[-+]?)(?P<before>{_CURRENCY}?) ?(?P<number>[-+]?{_DIGITS}) ?(?P<after>[^\d()]*)\)?"
+_QUANTITY = rf"(?P<sign>\(|[-+]?)(?P<before>{_CURRENCY}?) ?(?P<number>[-+]?{_DIGITS}) ?(?P<after>[^\d()+-]*)\)?"
 _MONTHS = "january|february|march|april|may|june|july|august|september|sept|october|november|december"
 _MONTH = rf"(?i:{_MONTHS}|{'|'.join(month[:3] for month in _MONTHS.split('|'))})\.?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?i:[ap]m)? ?(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?"
@@ -139,4 +139,5 @@ def read_days(words: Arrow) -> Vector:
     try:
         return np.array(words.cast(pa.timestamp("us", "UTC")).cast(pa.int64()), np.float64) / 86400e6
     except pa.ArrowInvalid as error:
-        raise Unreadable(f"holds a date that does not exist: {quote(str(error).split(chr(39))[1][:16])}.") from None
+        date = str(error).partition("'")[2][:16]
+        raise Unreadable(f"holds a date that does not exist: {quote(date)}.") from None
