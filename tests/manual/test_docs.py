@@ -24,6 +24,12 @@ def test_worked_examples(server, name):
     assert (failed, attempted > 15) == (0, True)
 
 
+def test_the_python_clients_example(server, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    examples = doctest.DocTestParser().get_doctest(page("docs/clients.md", server), {}, "clients", None, 0)
+    assert doctest.DocTestRunner().run(examples) == (0, 8)
+
+
 def test_the_readmes_call(server):
     program("curl")
     command, shown = re.search(r"```sh\n(curl.*?)```.*?```json\n(.*?)```", page("README.md", server), re.S).groups()

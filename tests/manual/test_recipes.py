@@ -4,18 +4,19 @@ import json
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.metrics import log_loss
 
+from modelpick_client import Refused
 from tests.support.programs import program, run, unavailable
 
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
-RECIPES = dict(re.findall(r"^## (\w+)(?:(?!^## ).)*?^```\w+\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL))
+RECIPES = dict(re.findall(r"^## ([\w-]+)(?:(?!^## ).)*?^```\w+\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL))
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,20 @@ def follow(server, patients, tmp_path):
     def follow(interpreter, code):
         (tmp_path / "recipe").write_text(code.replace("http://127.0.0.1:8000", server.url))
         return json.loads(run(interpreter, "recipe", cwd=tmp_path, env=os.environ | {"no_proxy": "127.0.0.1"}))
+
+    return follow
+
+
+@pytest.fixture
+def follow_in_python(server, patients, tmp_path, monkeypatch):
+    """Runs a recipe and returns its variables."""
+    patients.to_csv(tmp_path / "patients.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    def follow(code):
+        exec(code.replace("http://127.0.0.1:8000", server.url), variables := {})
+        return variables
 
     return follow
 
@@ -72,21 +87,42 @@ def assert_same(answer, api, patients, a, b, tolerance, warnings=("information_e
 
 
 def test_every_code_block_is_a_tested_recipe():
-    assert list(RECIPES) == ["statsmodels", "scipy", "R"]
+    assert list(RECIPES) == ["statsmodels", "scikit-learn", "scipy", "R", "Data"]
     assert PAGE.count("```") == 2 * len(RECIPES)
 
 
-def test_statsmodels(follow, api, patients):
-    answer = follow(sys.executable, RECIPES["statsmodels"])
+def test_statsmodels(follow_in_python, api, patients):
+    answer = follow_in_python(RECIPES["statsmodels"])["answer"].to_dict()
     a, b = ({"formula": f"visits ~ {term}", "family": "negative_binomial"} for term in ("age", "income"))
     expected = assert_same(answer, api, patients, a, b, 1e-5, warnings=())
     assert answer["eigenvalues"] == pytest.approx(expected["eigenvalues"], abs=1e-5)
     assert answer["nondegenerate_test"]["statistic"] == pytest.approx(expected["nondegenerate_test"]["statistic"], 1e-4)
 
 
-def test_scipy(follow, api, patients):
+def test_scipy(follow_in_python, api, patients):
     a, b = ({"formula": "cost ~ 1", "family": family} for family in ("lognormal", "gamma"))
-    assert_same(follow(sys.executable, RECIPES["scipy"]), api, patients, a, b, 1e-6)
+    assert_same(follow_in_python(RECIPES["scipy"])["answer"].to_dict(), api, patients, a, b, 1e-6)
+
+
+def test_scikit_learn(follow_in_python):
+    made = follow_in_python(RECIPES["scikit-learn"])
+    a, b = (log_loss(made["y"][150:], fit.predict_proba(made["x"][150:]), normalize=False) for fit in made["fits"])
+    assert made["answer"].log_likelihood_ratio == pytest.approx(b - a)
+
+
+def test_an_r_data_frame_gives_the_coefficients_of_glm(follow, rscript):
+    model = "visits ~ band + income + grade + day + kind"
+    more = """
+patients$grade <- factor(rep(c(3, 1, 2), 100), c(3, 2, 1))
+patients$day <- as.Date("2020-01-01") + seq_len(300) %% 17
+patients$kind <- rep(c("a, b", 'say "c"', NA, "d"), 75)
+"""
+    both = f"list(answer$coefficients$estimate, unname(coef(glm({model}, poisson, patients))))"
+    code = changed(RECIPES["Data"], "print(answer$coefficients)", f"cat(jsonlite::toJSON({both}, digits = NA))")
+    ours, theirs = follow(
+        rscript, changed(changed(code, "visits ~ band + income", model), "\nanswer <-", f"{more}answer <-")
+    )
+    assert (ours, len(ours)) == (pytest.approx(theirs, rel=1e-6), 9)
 
 
 def test_r(follow, rscript, api, patients):
@@ -100,9 +136,10 @@ def test_r_without_unboxing_is_refused(follow, rscript):
     assert "/a/name" in [error["pointer"] for error in answer["errors"]]
 
 
-def test_rows_dropped_by_each_fit_are_refused(follow):
+def test_rows_dropped_by_each_fit_are_refused(follow_in_python):
     code = changed(RECIPES["statsmodels"], '.dropna(subset=["visits", "age", "income"])', "")
-    assert "a has 299 log-likelihoods but b has 298" in follow(sys.executable, code)["detail"]
+    with pytest.raises(Refused, match="a has 299 log-likelihoods but b has 298"):
+        follow_in_python(code)
 
 
 def test_the_slips_that_the_page_says_are_caught(api, patients):

@@ -1,0 +1,571 @@
+"""What requests take. Written by generate.py from the OpenAPI document: do not edit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, Required, TypeAlias, TypedDict
+
+from numpy.typing import ArrayLike
+
+from modelpick_client.tables import TableLike
+
+
+class CoxOptions(TypedDict, total=False):
+    """The keywords of `Client.cox`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    alpha: float
+    """The level of the verdict."""
+    method: Literal["confirmed", "cox", "j", "encompassing"]
+    """The test that decides; `confirmed` rejects a model only if both the Cox and the encompassing test do."""
+    categorical: Sequence[str]
+    """Columns to read as categories although they hold numbers."""
+
+
+Criterion: TypeAlias = Literal[
+    "aic",
+    "aicc",
+    "bic",
+    "hqic",
+    "sawa_bic",
+    "sawa_bic_sas",
+    "cp",
+    "adjusted_r2",
+    "double_adjusted_r2",
+    "press",
+    "tic",
+    "qaic",
+    "qaicc",
+]
+
+
+Family: TypeAlias = Literal[
+    "gaussian",
+    "binomial",
+    "poisson",
+    "negative_binomial",
+    "poisson_lognormal",
+    "lognormal",
+    "exponential",
+    "gamma",
+    "weibull",
+    "inverse_gaussian",
+    "zero_inflated_poisson",
+    "zero_inflated_negative_binomial",
+    "hurdle_poisson",
+    "hurdle_negative_binomial",
+]
+
+
+class FitsOptions(TypedDict, total=False):
+    """The keywords of `Client.fits`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    family: Family
+    """The distribution of the response."""
+    link: Link | None
+    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    offset: str | None
+    """A column that is added to the linear predictor."""
+    trials: str | None
+    """For `binomial`: the column with each row's number of trials."""
+    event: str | None
+    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    zero_formula: str | None
+    """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    name: str | None
+    """What the response calls the model, where there are several."""
+    include: Sequence[Literal["log_likelihoods", "scores", "hessian"]]
+    """Parts to return, in the form that the log-likelihood endpoints take."""
+    categorical: Sequence[str]
+    """Columns to read as categories although they hold numbers."""
+
+
+class FittedElsewhere(TypedDict, total=False):
+    """A model that the caller fitted by maximum likelihood."""
+
+    name: str | None
+    """What the response calls it."""
+    log_likelihoods: Required[ArrayLike]
+    """Each row's log-density at the fit, with all constants."""
+    n_parameters: int | None
+    """All estimated parameters, the dispersion included."""
+    scores: ArrayLike | None
+    """n by k: the derivatives of each row's log-density."""
+    hessian: ArrayLike | None
+    """k by k: the Hessian of the total log-likelihood."""
+
+
+class LikelihoodSummary(TypedDict, total=False):
+    """A model that the caller fitted, with its row log-likelihoods, their total, or both."""
+
+    name: str | None
+    """What the response calls it."""
+    n_parameters: Required[int]
+    """All estimated parameters, the dispersion included."""
+    log_likelihoods: ArrayLike | None
+    """Each row's log-density at the fit, with all constants."""
+    log_likelihood: float | None
+    """The total, which is enough for a ranking but not for a confidence set."""
+
+
+Link: TypeAlias = Literal["identity", "logit", "probit", "cloglog", "log"]
+
+
+class ModelDefinition(TypedDict, total=False):
+    """A model for the request's table."""
+
+    formula: str | None
+    """In R's notation, such as `y ~ a + b*c`. With a design matrix the default is `y ~ .`."""
+    family: Family
+    """The distribution of the response."""
+    link: Link | None
+    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    offset: str | None
+    """A column that is added to the linear predictor."""
+    trials: str | None
+    """For `binomial`: the column with each row's number of trials."""
+    event: str | None
+    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    zero_formula: str | None
+    """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    name: str | None
+    """What the response calls the model, where there are several."""
+
+
+class OrdersOptions(TypedDict, total=False):
+    """The keywords of `Client.orders`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    kind: Required[Literal["polynomial", "autoregression"]]
+    """A polynomial in `x`, or a regression on the lags of `y`. Both have an intercept."""
+    y: Required[Sequence[float | None]]
+    """The response; for an autoregression in time order, without gaps."""
+    x: Sequence[float | None] | None
+    """The regressor of a polynomial. For an autoregression, optional times, which are checked for gaps."""
+    max_order: Required[int]
+    """The highest degree or lag."""
+    criterion: Criterion
+    """What to rank by."""
+
+
+class PlotsCpOptions(TypedDict, total=False):
+    """The keywords of `Client.plots_cp`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    family: Family
+    """The distribution of the response."""
+    link: Link | None
+    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    offset: str | None
+    """A column that is added to the linear predictor."""
+    trials: str | None
+    """For `binomial`: the column with each row's number of trials."""
+    event: str | None
+    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    zero_formula: str | None
+    """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    name: str | None
+    """What the response calls the model, where there are several."""
+    keep: Sequence[str]
+    """The core terms, which every model holds."""
+    marginality: bool
+    """Whether an interaction needs its main effects."""
+    criterion: Criterion
+    """What to rank by."""
+    top: int
+    """How many of the best models to return."""
+    per_size: int
+    """How many of the best models of each term count to return in `by_size`."""
+    min_terms: int
+    """The fewest terms in a model, the core ones included."""
+    max_terms: int | None
+    """The most terms in a model, the core ones included. Required with more columns than rows."""
+    average: bool
+    """Whether to average the coefficients over models."""
+    cp_variance: Literal["full", "smallest"]
+    """The error variance in Cp: the full model's, or the smallest of any candidate."""
+    error_variance: float | None
+    """A known error variance for Cp, in place of an estimate."""
+    categorical: Sequence[str]
+    """Columns to read as categories although they hold numbers."""
+
+
+class PlotsPretestRiskOptions(TypedDict, total=False):
+    """The keywords of `Client.plots_pretest_risk`."""
+
+    q: int
+    """Optional coefficients."""
+    df: int
+    """The full model's residual degrees of freedom."""
+    critical_value: ArrayLike
+    """One curve each; `inf` never keeps the terms. By default 0, 1, the minimax-regret and 5% points, and `inf`."""
+    noncentrality: ArrayLike
+    """Where to evaluate the curves; by default 81 points from 0 to 4 q + 16."""
+
+
+class PlotsSubsetsOptions(TypedDict, total=False):
+    """The keywords of `Client.plots_subsets`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    family: Family
+    """The distribution of the response."""
+    link: Link | None
+    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    offset: str | None
+    """A column that is added to the linear predictor."""
+    trials: str | None
+    """For `binomial`: the column with each row's number of trials."""
+    event: str | None
+    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    zero_formula: str | None
+    """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    name: str | None
+    """What the response calls the model, where there are several."""
+    keep: Sequence[str]
+    """The core terms, which every model holds."""
+    marginality: bool
+    """Whether an interaction needs its main effects."""
+    criterion: Criterion
+    """What to rank by."""
+    top: int
+    """How many of the best models to return."""
+    per_size: int
+    """How many of the best models of each term count to return in `by_size`."""
+    min_terms: int
+    """The fewest terms in a model, the core ones included."""
+    max_terms: int | None
+    """The most terms in a model, the core ones included. Required with more columns than rows."""
+    average: bool
+    """Whether to average the coefficients over models."""
+    cp_variance: Literal["full", "smallest"]
+    """The error variance in Cp: the full model's, or the smallest of any candidate."""
+    error_variance: float | None
+    """A known error variance for Cp, in place of an estimate."""
+    categorical: Sequence[str]
+    """Columns to read as categories although they hold numbers."""
+
+
+class PlotsVuongLogLikelihoodsOptions(TypedDict, total=False):
+    """The keywords of `Client.plots_vuong_log_likelihoods`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    weights: ArrayLike | None
+    """Each row's frequency weight. The log-likelihoods and scores are per observation, not multiplied by it."""
+    clusters: ArrayLike | None
+    """Each row's cluster. For two kinds of cluster: a list of two such arrays, or a pair for each row."""
+    alpha: float
+    """The level of the verdict."""
+    method: Literal["auto", "classical"]
+    """`auto` picks a test that holds its level; `classical` makes Vuong's own procedure the verdict."""
+    assume_correct_model: bool
+    """Assume that one of two overlapping models is true, so that 2 lr alone decides (Matsuo's Remark 2)."""
+    relation: Required[Literal["non_nested", "overlapping", "nested", "unknown"]]
+    """How they relate. All but `non_nested` need `n_parameters` or the derivatives."""
+    boundary: bool
+    """For nested models: whether the smaller puts one parameter of the larger on its boundary."""
+
+
+class PlotsVuongOptions(TypedDict, total=False):
+    """The keywords of `Client.plots_vuong`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    clusters: Sequence[str]
+    """One or two columns that identify groups of dependent rows."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    alpha: float
+    """The level of the verdict."""
+    method: Literal["auto", "classical"]
+    """`auto` picks a test that holds its level; `classical` makes Vuong's own procedure the verdict."""
+    assume_correct_model: bool
+    """Assume that one of two overlapping models is true, so that 2 lr alone decides (Matsuo's Remark 2)."""
+    categorical: Sequence[str]
+    """Columns to read as categories although they hold numbers."""
+
+
+class PretestOptions(TypedDict, total=False):
+    """The keywords of `Client.pretest`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    family: Family
+    """The distribution of the response."""
+    link: Link | None
+    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    offset: str | None
+    """A column that is added to the linear predictor."""
+    trials: str | None
+    """For `binomial`: the column with each row's number of trials."""
+    event: str | None
+    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    zero_formula: str | None
+    """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    name: str | None
+    """What the response calls the model, where there are several."""
+    keep: Sequence[str]
+    """The core terms, which every model holds."""
+    new_data: TableLike | None
+    """Rows to predict at, read with the options of `data`. They need no response. In an upload, the part
+    `new_data`."""
+    rule: Rule
+    """The rule that decides the pre-test estimate."""
+    alpha: float
+    """The level of the rule `fixed_level`."""
+    stein_constant: float | None
+    """The c of the Stein estimate; by default the middle of the range in which it beats least squares."""
+    categorical: Sequence[str]
+    """Columns to read as categories although they hold numbers."""
+
+
+class PretestRiskOptions(TypedDict, total=False):
+    """The keywords of `Client.pretest_risk`."""
+
+    q: int
+    """Optional coefficients."""
+    df: int
+    """The full model's residual degrees of freedom."""
+    critical_value: ArrayLike
+    """One curve each; `inf` never keeps the terms. By default 0, 1, the minimax-regret and 5% points, and `inf`."""
+    noncentrality: ArrayLike
+    """Where to evaluate the curves; by default 81 points from 0 to 4 q + 16."""
+
+
+class RankingsLogLikelihoodsOptions(TypedDict, total=False):
+    """The keywords of `Client.rankings_log_likelihoods`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    weights: ArrayLike | None
+    """Each row's frequency weight. The log-likelihoods and scores are per observation, not multiplied by it."""
+    clusters: ArrayLike | None
+    """Each row's cluster. For two kinds of cluster: a list of two such arrays, or a pair for each row."""
+    criterion: Criterion
+    """What to rank by."""
+    confidence_level: float
+    """The chance that the confidence set holds the best model."""
+    n: int | None
+    """The number of observations; required with totals."""
+
+
+class RankingsOptions(TypedDict, total=False):
+    """The keywords of `Client.rankings`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    clusters: Sequence[str]
+    """One or two columns that identify groups of dependent rows."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    criterion: Criterion
+    """What to rank by."""
+    confidence_level: float
+    """The chance that the confidence set holds the best model."""
+    categorical: Sequence[str]
+    """Columns to read as categories although they hold numbers."""
+
+
+Rule: TypeAlias = Literal[
+    "aic",
+    "aicc",
+    "bic",
+    "hqic",
+    "sawa_bic",
+    "cp",
+    "adjusted_r2",
+    "double_adjusted_r2",
+    "unbiased",
+    "minimax_regret",
+    "fixed_level",
+]
+
+
+class SignificancePointsOptions(TypedDict, total=False):
+    """The keywords of `Client.significance_points`."""
+
+    n: Required[ArrayLike]
+    """Observations."""
+    p: Required[ArrayLike]
+    """Core coefficients, the intercept included."""
+    q: ArrayLike
+    """Optional coefficients."""
+    rule: Sequence[Rule]
+    """By default every rule."""
+    alpha: ArrayLike
+    """The levels of the rule `fixed_level`."""
+
+
+class StepwiseOptions(TypedDict, total=False):
+    """The keywords of `Client.stepwise`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    family: Family
+    """The distribution of the response."""
+    link: Link | None
+    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    offset: str | None
+    """A column that is added to the linear predictor."""
+    trials: str | None
+    """For `binomial`: the column with each row's number of trials."""
+    event: str | None
+    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    zero_formula: str | None
+    """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    name: str | None
+    """What the response calls the model, where there are several."""
+    keep: Sequence[str]
+    """The core terms, which every model holds."""
+    marginality: bool
+    """Whether an interaction needs its main effects."""
+    method: Literal["forward", "backward", "both", "ordered_forward", "ordered_backward"]
+    """The ordered methods take the terms in a fixed order and stop at the first that fails."""
+    start: Literal["empty", "full"]
+    """Where `both` starts."""
+    order: Literal["formula", "correlation"]
+    """For the ordered methods: the formula's order, or falling correlation with the response."""
+    criterion: Criterion | None
+    """Stop when no step improves this criterion."""
+    rule: Rule | None
+    """Stop by this rule's significance point."""
+    alpha: float
+    """The level of the rule `fixed_level`."""
+    f_enter: float | None
+    """Add a term whose F exceeds this. Defaults to `f_remove`."""
+    f_remove: float | None
+    """Remove a term whose F does not exceed this. Defaults to `f_enter`."""
+    alpha_enter: float | None
+    """Add a term whose p-value is below this. Defaults to `alpha_remove`."""
+    alpha_remove: float | None
+    """Remove a term whose p-value is not below this. Defaults to `alpha_enter`."""
+    categorical: Sequence[str]
+    """Columns to read as categories although they hold numbers."""
+
+
+class SubsetsOptions(TypedDict, total=False):
+    """The keywords of `Client.subsets`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    family: Family
+    """The distribution of the response."""
+    link: Link | None
+    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    offset: str | None
+    """A column that is added to the linear predictor."""
+    trials: str | None
+    """For `binomial`: the column with each row's number of trials."""
+    event: str | None
+    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    zero_formula: str | None
+    """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    name: str | None
+    """What the response calls the model, where there are several."""
+    keep: Sequence[str]
+    """The core terms, which every model holds."""
+    marginality: bool
+    """Whether an interaction needs its main effects."""
+    criterion: Criterion
+    """What to rank by."""
+    top: int
+    """How many of the best models to return."""
+    per_size: int
+    """How many of the best models of each term count to return in `by_size`."""
+    min_terms: int
+    """The fewest terms in a model, the core ones included."""
+    max_terms: int | None
+    """The most terms in a model, the core ones included. Required with more columns than rows."""
+    average: bool
+    """Whether to average the coefficients over models."""
+    cp_variance: Literal["full", "smallest"]
+    """The error variance in Cp: the full model's, or the smallest of any candidate."""
+    error_variance: float | None
+    """A known error variance for Cp, in place of an estimate."""
+    categorical: Sequence[str]
+    """Columns to read as categories although they hold numbers."""
+
+
+class VuongLogLikelihoodsOptions(TypedDict, total=False):
+    """The keywords of `Client.vuong_log_likelihoods`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    weights: ArrayLike | None
+    """Each row's frequency weight. The log-likelihoods and scores are per observation, not multiplied by it."""
+    clusters: ArrayLike | None
+    """Each row's cluster. For two kinds of cluster: a list of two such arrays, or a pair for each row."""
+    alpha: float
+    """The level of the verdict."""
+    method: Literal["auto", "classical"]
+    """`auto` picks a test that holds its level; `classical` makes Vuong's own procedure the verdict."""
+    assume_correct_model: bool
+    """Assume that one of two overlapping models is true, so that 2 lr alone decides (Matsuo's Remark 2)."""
+    relation: Required[Literal["non_nested", "overlapping", "nested", "unknown"]]
+    """How they relate. All but `non_nested` need `n_parameters` or the derivatives."""
+    boundary: bool
+    """For nested models: whether the smaller puts one parameter of the larger on its boundary."""
+
+
+class VuongOptions(TypedDict, total=False):
+    """The keywords of `Client.vuong`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    clusters: Sequence[str]
+    """One or two columns that identify groups of dependent rows."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    alpha: float
+    """The level of the verdict."""
+    method: Literal["auto", "classical"]
+    """`auto` picks a test that holds its level; `classical` makes Vuong's own procedure the verdict."""
+    assume_correct_model: bool
+    """Assume that one of two overlapping models is true, so that 2 lr alone decides (Matsuo's Remark 2)."""
+    categorical: Sequence[str]
+    """Columns to read as categories although they hold numbers."""
+
+
+class WeightedChiSquareOptions(TypedDict, total=False):
+    """The keywords of `Client.weighted_chi_square`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: Required[ArrayLike]
+    """Of any sign and scale."""
+    x: ArrayLike
+    """Where to evaluate the tails."""
+    probabilities: ArrayLike
+    """Lower-tail probabilities whose quantiles are wanted."""

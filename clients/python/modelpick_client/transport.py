@@ -1,0 +1,121 @@
+"""Sending a request, trying again while the service is full, and raising what it refuses."""
+
+import json
+import random
+import time
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, TypeVar
+
+import httpx
+import numpy as np
+
+from modelpick_client.results import Svg, decode
+from modelpick_client.tables import as_file, is_x_and_y
+
+Answer = TypeVar("Answer")
+
+_TIMEOUT = httpx.Timeout(330, connect=10)  # beyond the service's longest time limit
+_LONGEST_PAUSE_S = 30
+
+
+class Refused(Exception):
+    """The service gave no answer. `errors` holds a `pointer` and a `detail` for each field at fault."""
+
+    def __init__(self, status: int, detail: str, errors: list[dict[str, str]], request_id: str | None) -> None:
+        super().__init__(status, detail, errors, request_id)
+        self.status, self.detail, self.errors, self.request_id = status, detail, errors, request_id
+
+    def __str__(self) -> str:
+        return f"{self.detail} (HTTP {self.status})"
+
+    @classmethod
+    def of(cls, response: httpx.Response) -> Self:
+        is_problem = response.headers.get("content-type", "").startswith("application/problem+json")
+        problem: Any = response.json() if is_problem else {"detail": response.reason_phrase, "errors": []}
+        return cls(response.status_code, problem["detail"], problem["errors"], response.headers.get("x-request-id"))
+
+
+class HeldOut(dict[str, Any]):
+    """A model whose rows were not used in fitting it."""
+
+
+def _plain(value: Any) -> Any:
+    """Arrays, series and numpy's scalars as JSON has them. The service reads NaN as missing."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    if not hasattr(value, "__array__") and not isinstance(value, range):
+        raise TypeError(f"A {type(value).__name__} cannot be sent.")
+    array = np.asarray(value)
+    return (array.astype(str) if array.dtype.kind == "M" else array).tolist()
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, default=_plain)
+
+
+def _with_models(fields: dict[str, Any]) -> dict[str, Any]:
+    """A formula may stand for its model, and held-out models say so themselves."""
+
+    def model(given: Any) -> Any:
+        return {"formula": given} if isinstance(given, str) else given
+
+    fields = fields | {side: model(fields[side]) for side in "ab" if side in fields}
+    if "models" in fields:
+        fields["models"] = [model(given) for given in fields["models"]]
+    held_out = {isinstance(given, HeldOut) for given in fields.get("models", [fields.get("a"), fields.get("b")])}
+    if len(held_out) > 1 and "held_out" not in fields:
+        raise ValueError("Only some of the models come from held-out rows. If all do, pass held_out=True.")
+    return {"held_out": True} | fields if True in held_out else fields
+
+
+class Transport:
+    _TABLE_OPTIONS: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(
+        self, url: str = "http://127.0.0.1:8000", api_key: str | None = None, *, retries: int = 5, **httpx_options: Any
+    ) -> None:
+        """`url` includes any path prefix. Other keywords, such as `verify` or `timeout`, go to `httpx.Client`."""
+        self._retries = retries
+        self._http = httpx.Client(base_url=url, **{"timeout": _TIMEOUT, **httpx_options})
+        if api_key:
+            self._http.headers["Authorization"] = f"Bearer {api_key}"
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _content(self, method: str, fields: dict[str, Any]) -> dict[str, Any]:
+        if method == "GET":
+            return {"params": json.loads(_json(fields))}
+        if "data" not in fields:
+            return {"content": _json(fields), "headers": {"Content-Type": "application/json"}}
+        files = {part: as_file(fields.pop(part)) for part in ("data", "new_data") if part in fields}
+        fields["data"] = {name: fields.pop(name) for name in self._TABLE_OPTIONS if name in fields}
+        return {"data": {"request": _json(fields)}, "files": files}
+
+    def _call(self, method: str, path: str, result: type[Answer], given: Mapping[str, Any]) -> Answer:
+        fields = {name: value for name, value in given.items() if value is not None}
+        if "formula" in given and is_x_and_y(given["data"]):
+            fields.setdefault("formula", "y ~ .")
+        content = self._content(method, _with_models(fields))
+        response = self._http.request(method, path, **content)
+        for attempt in range(self._retries):
+            if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+                break
+            asked = response.headers.get("retry-after", "")
+            pause = (int(asked) if asked.isdigit() else 1) * random.uniform(1, 1.5 ** (attempt + 1))
+            time.sleep(min(pause, _LONGEST_PAUSE_S))  # at random, so that callers do not all come back together
+            response = self._http.request(method, path, **content)
+        if not response.is_success:
+            raise Refused.of(response)
+        answer: Answer = Svg(response.text) if result is Svg else decode(result, response.json())  # type: ignore[assignment]
+        return answer
