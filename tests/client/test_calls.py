@@ -84,7 +84,8 @@ def test_every_endpoints_example_runs_prints_and_converts(client, api):
             if body := operation.get("requestBody"):
                 name = body["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
                 fields = document["components"]["schemas"][name]["examples"][0]
-            fields = fields | {part: fields[part]["columns"] for part in ("data", "new_data") if part in fields}
+            for part in {"data", "new_data"} & fields.keys():
+                fields[part] = fields[part].get("columns") or fields[part]["records"]
             answer = getattr(client, path[4:].replace("/", "_").replace("-", "_"))(**fields)
             if "plots" in path:
                 assert ElementTree.fromstring(answer).tag.endswith("svg")

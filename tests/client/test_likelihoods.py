@@ -30,8 +30,8 @@ def frame():
         ("cost", lambda f, d: smf.glm(f, d, freq_weights=d["times"]), {}, {"weights": "times"}),
         (
             "visits",
-            lambda f, d: smf.glm(f, d, family=sm.families.Poisson(), offset=d["u"] / 9),
-            {"family": "poisson", "offset": "I(u / 9)"},
+            lambda f, d: smf.glm(f, d, family=sm.families.Poisson(), offset=d["times"]),
+            {"family": "poisson", "offset": "times"},
             {},
         ),
         ("visits", smf.poisson, {"family": "poisson"}, {}),

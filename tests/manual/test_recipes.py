@@ -118,10 +118,9 @@ patients$day <- as.Date("2020-01-01") + seq_len(300) %% 17
 patients$kind <- rep(c("a, b", 'say "c"', NA, "d"), 75)
 """
     both = f"list(answer$coefficients$estimate, unname(coef(glm({model}, poisson, patients))))"
-    code = changed(RECIPES["Data"], "print(answer$coefficients)", f"cat(jsonlite::toJSON({both}, digits = NA))")
-    ours, theirs = follow(
-        rscript, changed(changed(code, "visits ~ band + income", model), "\nanswer <-", f"{more}answer <-")
-    )
+    code = changed(RECIPES["Data"], "visits ~ band + income", model)
+    code = changed(code, "print(answer$coefficients)", f"cat(jsonlite::toJSON({both}, digits = NA))")
+    ours, theirs = follow(rscript, changed(code, "\nanswer <-", f"{more}answer <-"))
     assert (ours, len(ours)) == (pytest.approx(theirs, rel=1e-6), 9)
 
 

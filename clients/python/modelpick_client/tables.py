@@ -79,5 +79,5 @@ def as_file(table: TableLike) -> tuple[str, bytes]:
     arrow = pa.table([_column(values) for _, values in columns], [str(name) for name, _ in columns])
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, arrow.schema) as writer:
-        writer.write_table(arrow)
+        writer.write_table(arrow.combine_chunks())  # the service uses a single batch in place
     return "table.arrows", sink.getvalue().to_pybytes()

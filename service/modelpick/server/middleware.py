@@ -10,7 +10,6 @@ from typing import Any
 
 from pydantic import SecretStr
 from starlette.datastructures import Headers
-from starlette.requests import Request
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -103,7 +102,6 @@ class StraightToComputations:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (route := self._routes.get((scope["method"], _route_path(scope)))):
             scope["route"] = route
-            response = await route.get_route_handler()(Request(scope, receive))
-            await response(scope, receive, send)
+            await route.serve(scope, receive, send)
         else:
             await self.app(scope, receive, send)

@@ -1,21 +1,24 @@
 """The route class of every computation.
 
 An endpoint is a plain function from a request model to a result. FastAPI documents it from that signature, but this
-class reads, validates, runs and encodes it, within the limits and off the event loop.
+class reads, validates, runs and encodes it, within the limits and off the event loop. A middleware calls `serve`.
 """
 
-from collections.abc import Callable, Coroutine
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast, get_type_hints
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope, Send
 
 from modelpick.server.body import Body, as_far_as_sent, query_fields
 from modelpick.server.encoding import answer
 from modelpick.server.problems import response_for
 from modelpick.server.runtime.job import Job
-from modelpick.server.runtime.pool import SMALL_BODY_BYTES, Pool
+from modelpick.server.runtime.pool import SMALL_BODY_BYTES, Place, Pool
 from modelpick.server.schemas.problem import PROBLEM_RESPONSES
 from modelpick.server.schemas.results import describe_result
 from modelpick.server.settings import Limits
@@ -30,19 +33,26 @@ class ComputeRoute(APIRoute):
         describe_result(result)
         super().__init__(path, endpoint, **options)
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self._handle
+    async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        pool: Pool = scope["app"].state.pool
+        with Place(pool) as place:
+            response = await self._response(Request(scope, receive), place, pool.settings)
+            if (size := int(response.headers.get("content-length", 0))) <= SMALL_BODY_BYTES:
+                await response(scope, receive, send)
+                return
+            place.keep_only(size)
+            with suppress(TimeoutError):  # or a caller who never reads would hold that memory for good
+                async with asyncio.timeout(pool.settings.max_time_limit_s):
+                    await response(scope, receive, send)
 
-    async def _handle(self, request: Request) -> Response:
-        pool: Pool = request.app.state.pool
+    async def _response(self, request: Request, place: Place, limits: Limits) -> Response:
         try:
-            with pool.admission() as place:
-                body = Body(request, pool.settings)
-                await body.receive(place.arrival, place.receive)
-                # Plots are never quick, and cannot be interrupted.
-                small = body.size <= SMALL_BODY_BYTES and body.is_plain and self._result is not None
-                work = partial(self._answer, request, body, pool.settings)
-                return await place.run(work, small, request.receive)
+            place.check_admitted()
+            body = Body(request, limits)
+            await body.receive(place.arrival, place.receive)
+            # Plots are never quick, and cannot be interrupted.
+            small = body.size <= SMALL_BODY_BYTES and body.is_plain and self._result is not None
+            return await place.run(partial(self._answer, request, body, limits), small, request.receive)
         except Exception as failure:
             return response_for(failure)
 

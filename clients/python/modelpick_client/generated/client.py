@@ -14,7 +14,7 @@ from modelpick_client.transport import Transport
 class Client(Transport):
     """A modelpick service. Each method is named after its path."""
 
-    _TABLE_OPTIONS = ("categorical",)
+    _TABLE_OPTIONS = ("categorical", "numeric", "missing", "levels", "decimal")
 
     def subsets(
         self, data: TableLike, formula: str | None = None, **options: Unpack[inputs.SubsetsOptions]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, Required, TypeAlias, TypedDict
 
 from numpy.typing import ArrayLike
@@ -22,7 +22,15 @@ class CoxOptions(TypedDict, total=False):
     method: Literal["confirmed", "cox", "j", "encompassing"]
     """The test that decides; `confirmed` rejects a model only if both the Cox and the encompassing test do."""
     categorical: Sequence[str]
-    """Columns to read as categories although they hold numbers."""
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
 
 
 Criterion: TypeAlias = Literal[
@@ -84,7 +92,15 @@ class FitsOptions(TypedDict, total=False):
     include: Sequence[Literal["log_likelihoods", "scores", "hessian"]]
     """Parts to return, in the form that the log-likelihood endpoints take."""
     categorical: Sequence[str]
-    """Columns to read as categories although they hold numbers."""
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
 
 
 class FittedElsewhere(TypedDict, total=False):
@@ -198,7 +214,15 @@ class PlotsCpOptions(TypedDict, total=False):
     error_variance: float | None
     """A known error variance for Cp, in place of an estimate."""
     categorical: Sequence[str]
-    """Columns to read as categories although they hold numbers."""
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
 
 
 class PlotsPretestRiskOptions(TypedDict, total=False):
@@ -256,7 +280,15 @@ class PlotsSubsetsOptions(TypedDict, total=False):
     error_variance: float | None
     """A known error variance for Cp, in place of an estimate."""
     categorical: Sequence[str]
-    """Columns to read as categories although they hold numbers."""
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
 
 
 class PlotsVuongLogLikelihoodsOptions(TypedDict, total=False):
@@ -300,7 +332,15 @@ class PlotsVuongOptions(TypedDict, total=False):
     assume_correct_model: bool
     """Assume that one of two overlapping models is true, so that 2 lr alone decides (Matsuo's Remark 2)."""
     categorical: Sequence[str]
-    """Columns to read as categories although they hold numbers."""
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
 
 
 class PretestOptions(TypedDict, total=False):
@@ -336,7 +376,15 @@ class PretestOptions(TypedDict, total=False):
     stein_constant: float | None
     """The c of the Stein estimate; by default the middle of the range in which it beats least squares."""
     categorical: Sequence[str]
-    """Columns to read as categories although they hold numbers."""
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
 
 
 class PretestRiskOptions(TypedDict, total=False):
@@ -387,7 +435,15 @@ class RankingsOptions(TypedDict, total=False):
     confidence_level: float
     """The chance that the confidence set holds the best model."""
     categorical: Sequence[str]
-    """Columns to read as categories although they hold numbers."""
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
 
 
 Rule: TypeAlias = Literal[
@@ -466,7 +522,15 @@ class StepwiseOptions(TypedDict, total=False):
     alpha_remove: float | None
     """Remove a term whose p-value is not below this. Defaults to `alpha_enter`."""
     categorical: Sequence[str]
-    """Columns to read as categories although they hold numbers."""
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
 
 
 class SubsetsOptions(TypedDict, total=False):
@@ -511,7 +575,15 @@ class SubsetsOptions(TypedDict, total=False):
     error_variance: float | None
     """A known error variance for Cp, in place of an estimate."""
     categorical: Sequence[str]
-    """Columns to read as categories although they hold numbers."""
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
 
 
 class VuongLogLikelihoodsOptions(TypedDict, total=False):
@@ -555,7 +627,15 @@ class VuongOptions(TypedDict, total=False):
     assume_correct_model: bool
     """Assume that one of two overlapping models is true, so that 2 lr alone decides (Matsuo's Remark 2)."""
     categorical: Sequence[str]
-    """Columns to read as categories although they hold numbers."""
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
 
 
 class WeightedChiSquareOptions(TypedDict, total=False):

@@ -38,35 +38,32 @@ class Pool:
         # Small bodies have their own line, so that large ones cannot hold them up.
         self.starting = {small: asyncio.Semaphore(count) for small in (True, False)}
 
-    def admission(self) -> "Place":
-        return Place(self)
-
-    async def run(
-        self, work: Callable[[Job], Answer], arrival: float, small: bool, hung_up: Callable[[], Awaitable[object]]
-    ) -> Answer:
-        place = Place(self)
-        place.arrival = arrival
-        return await place.run(work, small, hung_up)
-
 
 class Place:
-    """One request's place in the pool, from its first byte to its answer."""
+    """One request's place in the pool, from its first byte to the last of its answer."""
 
     def __init__(self, pool: Pool) -> None:
         self.arrival = time.monotonic()
         self._pool, self._claim, self._body_bytes = pool, Claim(pool.memory), 0
 
     def __enter__(self) -> Self:
-        if self._pool.requests >= self._pool.settings.max_requests_in_flight:
-            raise NoRoom("The service has as many requests in flight as it admits.", "requests_full")
         self._pool.requests += 1
         return self
 
     def __exit__(self, *_: object) -> None:
         self._pool.requests -= 1
+        self.keep_only(0)
+
+    def check_admitted(self) -> None:
+        if self._pool.requests > self._pool.settings.max_requests_in_flight:
+            raise NoRoom("The service has as many requests in flight as it admits.", "requests_full")
+
+    def keep_only(self, size: int) -> None:
+        """Let go of the body, and of all claimed memory but this much."""
         self._pool.bytes -= self._body_bytes
-        if self._claim.held:
-            self._pool.memory.give_back(self._claim, self._claim.held)
+        self._body_bytes = 0
+        if self._claim.held > size:
+            self._pool.memory.give_back(self._claim, self._claim.held - size)
 
     def receive(self, size: int) -> None:
         """The body has grown to this size."""
@@ -78,8 +75,6 @@ class Place:
             raise NoRoom("The service holds as many bytes of requests as it admits.", "bodies_full")
         pool.bytes += more
         self._body_bytes = size
-
-    __call__ = receive
 
     def _job(self) -> Job:
         return Job(self._pool.settings, self._pool.cores, self.arrival, self._claim)
@@ -94,6 +89,7 @@ class Place:
             job.leave_loop_at = time.monotonic() + _ON_LOOP_S
             with suppress(TooLongForLoop):
                 return _perform(work, job)
+            self.keep_only(0)
         job, loop = self._job(), asyncio.get_running_loop()
         async with pool.starting[small]:
             answer = loop.run_in_executor(pool.threads, contextvars.copy_context().run, _perform, work, job)
@@ -111,8 +107,8 @@ class Place:
 def _perform(work: Callable[[Job], Answer], job: Job) -> Answer:
     token = BUDGET.set(job)
     try:
-        # Undefined values are NaN by design, and none reaches the wire: see `encode`.
-        with job, job.scratch(), np.errstate(all="ignore"):
+        # Undefined values are NaN by design, and none reaches the wire: see encoding.py.
+        with job, np.errstate(all="ignore"):
             return work(job)
     finally:
         BUDGET.reset(token)
