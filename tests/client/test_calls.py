@@ -85,7 +85,7 @@ def test_every_endpoints_example_runs_prints_and_converts(client, api):
                 name = body["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
                 fields = document["components"]["schemas"][name]["examples"][0]
             for part in {"data", "new_data"} & fields.keys():
-                fields[part] = fields[part].get("columns") or fields[part]["records"]
+                fields[part] = fields[part].get("columns") or fields[part].get("records") or fields[part]["x"]
             answer = getattr(client, path[4:].replace("/", "_").replace("-", "_"))(**fields)
             if "plots" in path:
                 assert ElementTree.fromstring(answer).tag.endswith("svg")

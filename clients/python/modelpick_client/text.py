@@ -1,9 +1,10 @@
 """An answer as lines of text: its values, then its tables, then its warnings."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-_MOST_ROWS, _MOST_ITEMS = 30, 12
+_MOST_ROWS, _MOST_ITEMS, _WIDTH = 30, 12, 110
 
 
 def _text(value: Any) -> str:
@@ -40,13 +41,23 @@ def _table(records: list[dict[str, Any]], criterion: str | None) -> Iterator[str
         yield f"... ({len(records)} in all)"
 
 
+def _is_flat(part: Any) -> bool:
+    return isinstance(part, dict) and not any(isinstance(value, dict | list) for value in part.values())
+
+
 def describe(answer: dict[str, Any]) -> Iterator[str]:
     values = _shown(answer)
     warnings = values.pop("warnings", [])
+    values.pop("rank_correlations", None)  # a matrix that would fill the screen
     parts = {name: value for name, value in values.items() if isinstance(value, dict) or _is_table(value)}
     yield from (f"{name}: {_text(value)}" for name, value in values.items() if name not in parts)
     for name, part in parts.items():
-        yield from ("", name)
-        lines = describe(part) if isinstance(part, dict) else _table(part, answer.get("criterion"))
-        yield from (f"  {line}".rstrip() for line in lines)
+        if _is_flat(part):
+            pairs = ", ".join(f"{key}={_text(value)}" for key, value in _shown(part).items())
+            yield from textwrap.wrap(f"{name}: {pairs}", _WIDTH, subsequent_indent="  ")
+    for name, part in parts.items():
+        if not _is_flat(part):
+            yield from ("", name)
+            lines = describe(part) if isinstance(part, dict) else _table(part, answer.get("criterion"))
+            yield from (f"  {line}".rstrip() for line in lines)
     yield from (f"\nwarning: {warning['detail']}" for warning in warnings)
