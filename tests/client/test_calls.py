@@ -83,9 +83,9 @@ def test_every_endpoints_example_runs_prints_and_converts(client, api):
             fields = {p["name"]: p["example"] for p in operation.get("parameters", []) if "example" in p}
             if body := operation.get("requestBody"):
                 name = body["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
-                fields = document["components"]["schemas"][name]["examples"][0]
+                fields = dict(document["components"]["schemas"][name]["examples"][0])
             for part in {"data", "new_data"} & fields.keys():
-                fields[part] = fields[part].get("columns") or fields[part].get("records") or fields[part]["x"]
+                fields[part] = fields[part].get("columns") or fields[part]["records"]
             answer = getattr(client, path[4:].replace("/", "_").replace("-", "_"))(**fields)
             if "plots" in path:
                 assert ElementTree.fromstring(answer).tag.endswith("svg")
