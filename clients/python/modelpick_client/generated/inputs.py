@@ -17,10 +17,20 @@ class CoxOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     weights: str | None
     """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
+    serial: bool
+    """Whether the rows are in time order and may be dependent. Variances are then Newey and West's."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
+    clusters: Sequence[str]
+    """One or two columns that identify groups of dependent rows."""
     alpha: float
     """The level of the verdict."""
-    method: Literal["confirmed", "cox", "j", "encompassing"]
-    """The test that decides; `confirmed` rejects a model only if both the Cox and the encompassing test do."""
+    method: Literal["confirmed", "cox", "j", "encompassing", "robust_encompassing"]
+    """The test that decides; `confirmed` rejects a model only if both Cox's and the robust encompassing test do."""
     categorical: Sequence[str]
     """Columns to read as categories, whatever they hold."""
     numeric: Sequence[str]
@@ -61,10 +71,14 @@ Family: TypeAlias = Literal[
     "gamma",
     "weibull",
     "inverse_gaussian",
+    "loglogistic",
+    "pareto",
     "zero_inflated_poisson",
     "zero_inflated_negative_binomial",
     "hurdle_poisson",
     "hurdle_negative_binomial",
+    "hurdle_lognormal",
+    "hurdle_gamma",
 ]
 
 
@@ -75,16 +89,31 @@ class FitsOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     weights: str | None
     """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
     family: Family
     """The distribution of the response."""
     link: Link | None
-    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    """For `binomial`: `logit` (the default), `probit` or `cloglog`. For `ordinal`: `logit` or `probit`.
+    `gaussian` also takes `log`, and `gamma` `inverse`."""
     offset: str | None
     """A column that is added to the linear predictor."""
     trials: str | None
-    """For `binomial`: the column with each row's number of trials."""
+    """For `binomial` and `beta_binomial`: the column with each row's number of trials."""
     event: str | None
-    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    """For continuous families: a column that is 1 if observed, 0 if right-censored."""
+    upper: str | None
+    """For continuous families: a column; the value lies in (y, upper]. Equal to y is exact, and null is infinity."""
+    censored_below: float | str | None
+    """A number or a column. A response at or below it is censored there; with `gaussian` this is the tobit."""
+    censored_above: float | str | None
+    """A number or a column. A response at or above it is censored there."""
+    truncated_below: float | str | None
+    """A number or a column: only values above it could be seen, as with delayed entry, positive counts or a tail."""
+    dispersion_formula: str | None
+    """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
     name: str | None
@@ -123,8 +152,8 @@ class LikelihoodSummary(TypedDict, total=False):
 
     name: str | None
     """What the response calls it."""
-    n_parameters: Required[int]
-    """All estimated parameters, the dispersion included."""
+    n_parameters: int | None
+    """All estimated parameters, the dispersion included; required unless `held_out`."""
     log_likelihoods: ArrayLike | None
     """Each row's log-density at the fit, with all constants."""
     log_likelihood: float | None
@@ -142,13 +171,24 @@ class ModelDefinition(TypedDict, total=False):
     family: Family
     """The distribution of the response."""
     link: Link | None
-    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    """For `binomial`: `logit` (the default), `probit` or `cloglog`. For `ordinal`: `logit` or `probit`.
+    `gaussian` also takes `log`, and `gamma` `inverse`."""
     offset: str | None
     """A column that is added to the linear predictor."""
     trials: str | None
-    """For `binomial`: the column with each row's number of trials."""
+    """For `binomial` and `beta_binomial`: the column with each row's number of trials."""
     event: str | None
-    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    """For continuous families: a column that is 1 if observed, 0 if right-censored."""
+    upper: str | None
+    """For continuous families: a column; the value lies in (y, upper]. Equal to y is exact, and null is infinity."""
+    censored_below: float | str | None
+    """A number or a column. A response at or below it is censored there; with `gaussian` this is the tobit."""
+    censored_above: float | str | None
+    """A number or a column. A response at or above it is censored there."""
+    truncated_below: float | str | None
+    """A number or a column: only values above it could be seen, as with delayed entry, positive counts or a tail."""
+    dispersion_formula: str | None
+    """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
     name: str | None
@@ -162,14 +202,14 @@ class OrdersOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     kind: Required[Literal["polynomial", "autoregression"]]
     """A polynomial in `x`, or a regression on the lags of `y`. Both have an intercept."""
-    y: Required[Sequence[float | None]]
-    """The response; for an autoregression in time order, without gaps."""
-    x: Sequence[float | None] | None
-    """The regressor of a polynomial. For an autoregression, optional times, which are checked for gaps."""
     max_order: Required[int]
     """The highest degree or lag."""
     criterion: Criterion
     """What to rank by."""
+    y: Required[Sequence[float | None]]
+    """The response; for an autoregression in time order, without gaps."""
+    x: Sequence[float | None] | None
+    """The regressor of a polynomial. For an autoregression, optional times, which are checked for gaps."""
 
 
 class PlotsCpOptions(TypedDict, total=False):
@@ -179,16 +219,31 @@ class PlotsCpOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     weights: str | None
     """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
     family: Family
     """The distribution of the response."""
     link: Link | None
-    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    """For `binomial`: `logit` (the default), `probit` or `cloglog`. For `ordinal`: `logit` or `probit`.
+    `gaussian` also takes `log`, and `gamma` `inverse`."""
     offset: str | None
     """A column that is added to the linear predictor."""
     trials: str | None
-    """For `binomial`: the column with each row's number of trials."""
+    """For `binomial` and `beta_binomial`: the column with each row's number of trials."""
     event: str | None
-    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    """For continuous families: a column that is 1 if observed, 0 if right-censored."""
+    upper: str | None
+    """For continuous families: a column; the value lies in (y, upper]. Equal to y is exact, and null is infinity."""
+    censored_below: float | str | None
+    """A number or a column. A response at or below it is censored there; with `gaussian` this is the tobit."""
+    censored_above: float | str | None
+    """A number or a column. A response at or above it is censored there."""
+    truncated_below: float | str | None
+    """A number or a column: only values above it could be seen, as with delayed entry, positive counts or a tail."""
+    dispersion_formula: str | None
+    """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
     name: str | None
@@ -197,8 +252,12 @@ class PlotsCpOptions(TypedDict, total=False):
     """The core terms, which every model holds."""
     marginality: bool
     """Whether an interaction needs its main effects."""
-    criterion: Criterion
-    """What to rank by."""
+    c_hat: float | None
+    """The overdispersion for `qaic` and `qaicc`, in place of the full model's."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    criterion: Criterion | None
+    """What to rank by: `aic` by default, or with sampling weights `tic`."""
     top: int
     """How many of the best models to return."""
     per_size: int
@@ -208,7 +267,7 @@ class PlotsCpOptions(TypedDict, total=False):
     max_terms: int | None
     """The most terms in a model, the core ones included. Required with more columns than rows."""
     average: bool
-    """Whether to average the coefficients over models."""
+    """Whether to weigh all candidates, and average their coefficients and predictions."""
     cp_variance: Literal["full", "smallest"]
     """The error variance in Cp: the full model's, or the smallest of any candidate."""
     error_variance: float | None
@@ -245,16 +304,31 @@ class PlotsSubsetsOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     weights: str | None
     """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
     family: Family
     """The distribution of the response."""
     link: Link | None
-    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    """For `binomial`: `logit` (the default), `probit` or `cloglog`. For `ordinal`: `logit` or `probit`.
+    `gaussian` also takes `log`, and `gamma` `inverse`."""
     offset: str | None
     """A column that is added to the linear predictor."""
     trials: str | None
-    """For `binomial`: the column with each row's number of trials."""
+    """For `binomial` and `beta_binomial`: the column with each row's number of trials."""
     event: str | None
-    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    """For continuous families: a column that is 1 if observed, 0 if right-censored."""
+    upper: str | None
+    """For continuous families: a column; the value lies in (y, upper]. Equal to y is exact, and null is infinity."""
+    censored_below: float | str | None
+    """A number or a column. A response at or below it is censored there; with `gaussian` this is the tobit."""
+    censored_above: float | str | None
+    """A number or a column. A response at or above it is censored there."""
+    truncated_below: float | str | None
+    """A number or a column: only values above it could be seen, as with delayed entry, positive counts or a tail."""
+    dispersion_formula: str | None
+    """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
     name: str | None
@@ -263,8 +337,12 @@ class PlotsSubsetsOptions(TypedDict, total=False):
     """The core terms, which every model holds."""
     marginality: bool
     """Whether an interaction needs its main effects."""
-    criterion: Criterion
-    """What to rank by."""
+    c_hat: float | None
+    """The overdispersion for `qaic` and `qaicc`, in place of the full model's."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    criterion: Criterion | None
+    """What to rank by: `aic` by default, or with sampling weights `tic`."""
     top: int
     """How many of the best models to return."""
     per_size: int
@@ -274,7 +352,7 @@ class PlotsSubsetsOptions(TypedDict, total=False):
     max_terms: int | None
     """The most terms in a model, the core ones included. Required with more columns than rows."""
     average: bool
-    """Whether to average the coefficients over models."""
+    """Whether to weigh all candidates, and average their coefficients and predictions."""
     cp_variance: Literal["full", "smallest"]
     """The error variance in Cp: the full model's, or the smallest of any candidate."""
     error_variance: float | None
@@ -296,22 +374,30 @@ class PlotsVuongLogLikelihoodsOptions(TypedDict, total=False):
 
     time_limit_s: float | None
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
-    seed: int
-    """For any simulation. The same request always gives the same answer."""
+    serial: bool
+    """Whether the rows are in time order and may be dependent. Variances are then Newey and West's."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
     weights: ArrayLike | None
     """Each row's frequency weight. The log-likelihoods and scores are per observation, not multiplied by it."""
+    sampling_weights: ArrayLike | None
+    """Or each row's inverse chance of being sampled. A Hessian is then that of the sum with these weights."""
     clusters: ArrayLike | None
     """Each row's cluster. For two kinds of cluster: a list of two such arrays, or a pair for each row."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
     alpha: float
     """The level of the verdict."""
     method: Literal["auto", "classical"]
     """`auto` picks a test that holds its level; `classical` makes Vuong's own procedure the verdict."""
     assume_correct_model: bool
     """Assume that one of two overlapping models is true, so that 2 lr alone decides (Matsuo's Remark 2)."""
-    relation: Required[Literal["non_nested", "overlapping", "nested", "unknown"]]
-    """How they relate. All but `non_nested` need `n_parameters` or the derivatives."""
+    held_out: bool
+    """Whether these rows were left out of the fitting. Then nothing is subtracted, and no parameters are counted."""
+    relation: Literal["non_nested", "overlapping", "nested", "unknown"] | None
+    """How the models relate; required unless `held_out`. All but `non_nested` need `n_parameters` or derivatives."""
     boundary: bool
-    """For nested models: whether the smaller puts one parameter of the larger on its boundary."""
+    """For nested models: whether the larger has one more parameter, which is on its boundary in the smaller."""
 
 
 class PlotsVuongOptions(TypedDict, total=False):
@@ -321,6 +407,14 @@ class PlotsVuongOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     weights: str | None
     """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
+    serial: bool
+    """Whether the rows are in time order and may be dependent. Variances are then Newey and West's."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
     clusters: Sequence[str]
     """One or two columns that identify groups of dependent rows."""
     seed: int
@@ -350,16 +444,31 @@ class PretestOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     weights: str | None
     """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
     family: Family
     """The distribution of the response."""
     link: Link | None
-    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    """For `binomial`: `logit` (the default), `probit` or `cloglog`. For `ordinal`: `logit` or `probit`.
+    `gaussian` also takes `log`, and `gamma` `inverse`."""
     offset: str | None
     """A column that is added to the linear predictor."""
     trials: str | None
-    """For `binomial`: the column with each row's number of trials."""
+    """For `binomial` and `beta_binomial`: the column with each row's number of trials."""
     event: str | None
-    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    """For continuous families: a column that is 1 if observed, 0 if right-censored."""
+    upper: str | None
+    """For continuous families: a column; the value lies in (y, upper]. Equal to y is exact, and null is infinity."""
+    censored_below: float | str | None
+    """A number or a column. A response at or below it is censored there; with `gaussian` this is the tobit."""
+    censored_above: float | str | None
+    """A number or a column. A response at or above it is censored there."""
+    truncated_below: float | str | None
+    """A number or a column: only values above it could be seen, as with delayed entry, positive counts or a tail."""
+    dispersion_formula: str | None
+    """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
     name: str | None
@@ -405,16 +514,24 @@ class RankingsLogLikelihoodsOptions(TypedDict, total=False):
 
     time_limit_s: float | None
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
-    seed: int
-    """For any simulation. The same request always gives the same answer."""
+    serial: bool
+    """Whether the rows are in time order and may be dependent. Variances are then Newey and West's."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
     weights: ArrayLike | None
     """Each row's frequency weight. The log-likelihoods and scores are per observation, not multiplied by it."""
+    sampling_weights: ArrayLike | None
+    """Or each row's inverse chance of being sampled. A Hessian is then that of the sum with these weights."""
     clusters: ArrayLike | None
     """Each row's cluster. For two kinds of cluster: a list of two such arrays, or a pair for each row."""
-    criterion: Criterion
-    """What to rank by."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    criterion: Criterion | None
+    """What to rank by: by default `aic`, or `tic` under sampling weights."""
     confidence_level: float
     """The chance that the confidence set holds the best model."""
+    held_out: bool
+    """Whether these rows were left out of the fitting. Then nothing is subtracted, and no parameters are counted."""
     n: int | None
     """The number of observations; required with totals."""
 
@@ -426,12 +543,20 @@ class RankingsOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     weights: str | None
     """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
+    serial: bool
+    """Whether the rows are in time order and may be dependent. Variances are then Newey and West's."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
     clusters: Sequence[str]
     """One or two columns that identify groups of dependent rows."""
     seed: int
     """For any simulation. The same request always gives the same answer."""
-    criterion: Criterion
-    """What to rank by."""
+    criterion: Criterion | None
+    """What to rank by: by default `aic`, or `tic` under sampling weights."""
     confidence_level: float
     """The chance that the confidence set holds the best model."""
     categorical: Sequence[str]
@@ -483,16 +608,31 @@ class StepwiseOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     weights: str | None
     """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
     family: Family
     """The distribution of the response."""
     link: Link | None
-    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    """For `binomial`: `logit` (the default), `probit` or `cloglog`. For `ordinal`: `logit` or `probit`.
+    `gaussian` also takes `log`, and `gamma` `inverse`."""
     offset: str | None
     """A column that is added to the linear predictor."""
     trials: str | None
-    """For `binomial`: the column with each row's number of trials."""
+    """For `binomial` and `beta_binomial`: the column with each row's number of trials."""
     event: str | None
-    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    """For continuous families: a column that is 1 if observed, 0 if right-censored."""
+    upper: str | None
+    """For continuous families: a column; the value lies in (y, upper]. Equal to y is exact, and null is infinity."""
+    censored_below: float | str | None
+    """A number or a column. A response at or below it is censored there; with `gaussian` this is the tobit."""
+    censored_above: float | str | None
+    """A number or a column. A response at or above it is censored there."""
+    truncated_below: float | str | None
+    """A number or a column: only values above it could be seen, as with delayed entry, positive counts or a tail."""
+    dispersion_formula: str | None
+    """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
     name: str | None
@@ -501,6 +641,8 @@ class StepwiseOptions(TypedDict, total=False):
     """The core terms, which every model holds."""
     marginality: bool
     """Whether an interaction needs its main effects."""
+    c_hat: float | None
+    """The overdispersion for `qaic` and `qaicc`, in place of the full model's."""
     method: Literal["forward", "backward", "both", "ordered_forward", "ordered_backward"]
     """The ordered methods take the terms in a fixed order and stop at the first that fails."""
     start: Literal["empty", "full"]
@@ -508,7 +650,7 @@ class StepwiseOptions(TypedDict, total=False):
     order: Literal["formula", "correlation"]
     """For the ordered methods: the formula's order, or falling correlation with the response."""
     criterion: Criterion | None
-    """Stop when no step improves this criterion."""
+    """Stop when no step improves this criterion: `aic` by default, or with sampling weights `tic`."""
     rule: Rule | None
     """Stop by this rule's significance point."""
     alpha: float
@@ -540,16 +682,31 @@ class SubsetsOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     weights: str | None
     """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
     family: Family
     """The distribution of the response."""
     link: Link | None
-    """Only `binomial` has a choice: `logit` (the default), `probit` or `cloglog`."""
+    """For `binomial`: `logit` (the default), `probit` or `cloglog`. For `ordinal`: `logit` or `probit`.
+    `gaussian` also takes `log`, and `gamma` `inverse`."""
     offset: str | None
     """A column that is added to the linear predictor."""
     trials: str | None
-    """For `binomial`: the column with each row's number of trials."""
+    """For `binomial` and `beta_binomial`: the column with each row's number of trials."""
     event: str | None
-    """For `lognormal`, `exponential`, `gamma` and `weibull`: a column that is 1 if observed, 0 if right-censored."""
+    """For continuous families: a column that is 1 if observed, 0 if right-censored."""
+    upper: str | None
+    """For continuous families: a column; the value lies in (y, upper]. Equal to y is exact, and null is infinity."""
+    censored_below: float | str | None
+    """A number or a column. A response at or below it is censored there; with `gaussian` this is the tobit."""
+    censored_above: float | str | None
+    """A number or a column. A response at or above it is censored there."""
+    truncated_below: float | str | None
+    """A number or a column: only values above it could be seen, as with delayed entry, positive counts or a tail."""
+    dispersion_formula: str | None
+    """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
     name: str | None
@@ -558,8 +715,12 @@ class SubsetsOptions(TypedDict, total=False):
     """The core terms, which every model holds."""
     marginality: bool
     """Whether an interaction needs its main effects."""
-    criterion: Criterion
-    """What to rank by."""
+    c_hat: float | None
+    """The overdispersion for `qaic` and `qaicc`, in place of the full model's."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    criterion: Criterion | None
+    """What to rank by: `aic` by default, or with sampling weights `tic`."""
     top: int
     """How many of the best models to return."""
     per_size: int
@@ -569,7 +730,7 @@ class SubsetsOptions(TypedDict, total=False):
     max_terms: int | None
     """The most terms in a model, the core ones included. Required with more columns than rows."""
     average: bool
-    """Whether to average the coefficients over models."""
+    """Whether to weigh all candidates, and average their coefficients and predictions."""
     cp_variance: Literal["full", "smallest"]
     """The error variance in Cp: the full model's, or the smallest of any candidate."""
     error_variance: float | None
@@ -591,22 +752,30 @@ class VuongLogLikelihoodsOptions(TypedDict, total=False):
 
     time_limit_s: float | None
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
-    seed: int
-    """For any simulation. The same request always gives the same answer."""
+    serial: bool
+    """Whether the rows are in time order and may be dependent. Variances are then Newey and West's."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
     weights: ArrayLike | None
     """Each row's frequency weight. The log-likelihoods and scores are per observation, not multiplied by it."""
+    sampling_weights: ArrayLike | None
+    """Or each row's inverse chance of being sampled. A Hessian is then that of the sum with these weights."""
     clusters: ArrayLike | None
     """Each row's cluster. For two kinds of cluster: a list of two such arrays, or a pair for each row."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
     alpha: float
     """The level of the verdict."""
     method: Literal["auto", "classical"]
     """`auto` picks a test that holds its level; `classical` makes Vuong's own procedure the verdict."""
     assume_correct_model: bool
     """Assume that one of two overlapping models is true, so that 2 lr alone decides (Matsuo's Remark 2)."""
-    relation: Required[Literal["non_nested", "overlapping", "nested", "unknown"]]
-    """How they relate. All but `non_nested` need `n_parameters` or the derivatives."""
+    held_out: bool
+    """Whether these rows were left out of the fitting. Then nothing is subtracted, and no parameters are counted."""
+    relation: Literal["non_nested", "overlapping", "nested", "unknown"] | None
+    """How the models relate; required unless `held_out`. All but `non_nested` need `n_parameters` or derivatives."""
     boundary: bool
-    """For nested models: whether the smaller puts one parameter of the larger on its boundary."""
+    """For nested models: whether the larger has one more parameter, which is on its boundary in the smaller."""
 
 
 class VuongOptions(TypedDict, total=False):
@@ -616,6 +785,14 @@ class VuongOptions(TypedDict, total=False):
     """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
     weights: str | None
     """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
+    serial: bool
+    """Whether the rows are in time order and may be dependent. Variances are then Newey and West's."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
     clusters: Sequence[str]
     """One or two columns that identify groups of dependent rows."""
     seed: int

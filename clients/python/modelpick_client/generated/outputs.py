@@ -9,17 +9,31 @@ from modelpick_client.results import Result
 
 
 @dataclass(frozen=True, repr=False)
+class Ancillary(Result):
+    """A parameter besides the coefficients, on its natural scale."""
+
+    name: str
+    """Such as sigma, alpha, shape or df."""
+    value: float | None
+    """Its maximum likelihood estimate; null where that is infinite."""
+    std_error: float | None
+    """By the delta method; null on the boundary."""
+
+
+@dataclass(frozen=True, repr=False)
 class Averaged(Result):
     """Estimates averaged over models. The standard errors include the uncertainty about the model."""
 
-    weights_over: Literal["all", "returned"]
-    """Whether the weights cover all candidates or only `models`."""
-    n_models: int
-    """How many models they cover."""
+    weights_over: Literal["all", "sampled", "returned"]
+    """Whether the weights cover `all` candidates, a `sampled` estimate of all, or for lack of time only `models`."""
+    n_models: int | None
+    """How many models they cover; null if `n_candidates` is."""
+    mc_error: float | None
+    """If `sampled`: the largest standard error of an inclusion weight."""
     inclusion: list[Inclusion]
     """One entry per term."""
     full: list[Coefficient]
-    """Over all those models, with 0 for a coefficient that a model lacks."""
+    """With 0 for a coefficient that a model lacks; null if no model estimates it, or separation makes it infinite."""
     conditional: list[Coefficient]
     """Over only the models that have the coefficient."""
 
@@ -87,8 +101,7 @@ class Comparison(Result):
     warnings: list[Notice]
     """What the caller should know about this result."""
     verdict: Literal["a", "b", "undecided", "indistinguishable"]
-    """`undecided`: no significant difference. `indistinguishable`: the fits coincide, or the variance test says
-    so."""
+    """`undecided`: no significant difference. `indistinguishable`: none, and the fits may have the same limit."""
     preferred: str | None
     """The winner's name, if there is one."""
     summary: str
@@ -97,11 +110,13 @@ class Comparison(Result):
         "coinciding_fits",
         "nondegenerate",
         "centred",
+        "paired_t",
         "robust_lr",
         "boundary_mixture",
         "parametric_bootstrap",
         "z_test",
         "two_step",
+        "variance_test",
         "weighted_chi_square",
         "chi_square",
         "remark_2",
@@ -123,24 +138,26 @@ class Comparison(Result):
     """`a`, then `b`."""
     n_clusters: int | None
     """The number of clusters; of two kinds, the smaller."""
+    lags: int | None
+    """With `serial`: the last lag in the variances."""
     log_likelihood_ratio: float
     """lr: the sum of the rows' log f_a - log f_b."""
     omega2: float
-    """The variance of those differences."""
+    """The variance of those differences; with clusters or `serial`, that of their sum over n."""
     eigenvalues: list[float] | None
-    """The weights of Vuong's weighted chi-squares, ascending; null without derivatives."""
+    """The weights of Vuong's weighted chi-squares, ascending; null without the scores that they need."""
     z_test: ZTest | None
     """Null for nested or coinciding fits."""
     variance_test: Test | None
     """Of n omega2, against the null that the fits have the same limit; null without parameter counts."""
     lr_test: LikelihoodRatioTest | None
     """For nested models."""
-    robust_lr_test: Test | None
-    """For nested models: the likelihood ratio scaled by the rows' own variation, as an F statistic."""
+    robust_lr_test: RobustTest | None
+    """For nested models: the test that decides by default."""
     nondegenerate_test: NondegenerateTest | None
     """For other pairs, with derivatives."""
     centred_test: Test | None
-    """For other pairs, with parameter counts: z with half the difference in parameters taken off lr."""
+    """For other pairs: the t statistic of lr, less what the fits gained by chance."""
     remark_2_test: Test | None
     """For overlapping pairs with derivatives: 2 lr against its weighted chi-square, if one model is correct."""
 
@@ -157,8 +174,8 @@ class CoxTests(Result):
     """What the caller should know about this result."""
     verdict: Literal["a", "b", "both", "neither"]
     """The models that are not rejected at `alpha`."""
-    method: Literal["confirmed", "cox", "j", "encompassing"]
-    """The test that decided; `confirmed` rejects a model only if both the Cox and the encompassing test do."""
+    method: Literal["confirmed", "cox", "j", "encompassing", "robust_encompassing"]
+    """The test that decided."""
     alpha: float
     """The level at which it decided."""
     cox: BothWays
@@ -167,6 +184,8 @@ class CoxTests(Result):
     """Davidson and MacKinnon's t for the rival's fitted values."""
     encompassing: BothWays
     """The F test against the model with the terms of both."""
+    robust_encompassing: BothWays
+    """The same with a robust variance, which allows for unequal variances, dependence and sampling weights."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -204,6 +223,16 @@ class Estimate(Result):
 
 
 @dataclass(frozen=True, repr=False)
+class FailedModel(Result):
+    """A model that could not be fitted."""
+
+    name: str
+    """Its name."""
+    detail: str
+    """Why."""
+
+
+@dataclass(frozen=True, repr=False)
 class FittedComparison(Result):
     """Which of two models is closer to the truth. Positive statistics favour `a`."""
 
@@ -214,8 +243,7 @@ class FittedComparison(Result):
     warnings: list[Notice]
     """What the caller should know about this result."""
     verdict: Literal["a", "b", "undecided", "indistinguishable"]
-    """`undecided`: no significant difference. `indistinguishable`: the fits coincide, or the variance test says
-    so."""
+    """`undecided`: no significant difference. `indistinguishable`: none, and the fits may have the same limit."""
     preferred: str | None
     """The winner's name, if there is one."""
     summary: str
@@ -224,11 +252,13 @@ class FittedComparison(Result):
         "coinciding_fits",
         "nondegenerate",
         "centred",
+        "paired_t",
         "robust_lr",
         "boundary_mixture",
         "parametric_bootstrap",
         "z_test",
         "two_step",
+        "variance_test",
         "weighted_chi_square",
         "chi_square",
         "remark_2",
@@ -250,24 +280,26 @@ class FittedComparison(Result):
     """`a`, then `b`."""
     n_clusters: int | None
     """The number of clusters; of two kinds, the smaller."""
+    lags: int | None
+    """With `serial`: the last lag in the variances."""
     log_likelihood_ratio: float
     """lr: the sum of the rows' log f_a - log f_b."""
     omega2: float
-    """The variance of those differences."""
+    """The variance of those differences; with clusters or `serial`, that of their sum over n."""
     eigenvalues: list[float] | None
-    """The weights of Vuong's weighted chi-squares, ascending; null without derivatives."""
+    """The weights of Vuong's weighted chi-squares, ascending; null without the scores that they need."""
     z_test: ZTest | None
     """Null for nested or coinciding fits."""
     variance_test: Test | None
     """Of n omega2, against the null that the fits have the same limit; null without parameter counts."""
     lr_test: LikelihoodRatioTest | None
     """For nested models."""
-    robust_lr_test: Test | None
-    """For nested models: the likelihood ratio scaled by the rows' own variation, as an F statistic."""
+    robust_lr_test: RobustTest | None
+    """For nested models: the test that decides by default."""
     nondegenerate_test: NondegenerateTest | None
     """For other pairs, with derivatives."""
     centred_test: Test | None
-    """For other pairs, with parameter counts: z with half the difference in parameters taken off lr."""
+    """For other pairs: the t statistic of lr, less what the fits gained by chance."""
     remark_2_test: Test | None
     """For overlapping pairs with derivatives: 2 lr against its weighted chi-square, if one model is correct."""
     specification: list[Specification]
@@ -298,8 +330,14 @@ class FittedModel(Result):
     """The coefficients of the formula's columns."""
     zero_coefficients: list[Coefficient] | None
     """The zero part's coefficients; null for other families. Estimates are null where the part has faded out."""
+    dispersion_coefficients: list[Coefficient] | None
+    """Of `dispersion_formula`, for the logarithm of the family's first ancillary parameter."""
+    thresholds: list[Coefficient] | None
+    """Of an ordinal model, ascending."""
+    ancillary: list[Ancillary]
+    """The family's other parameters, but for one that `dispersion_formula` describes."""
     dispersion: Dispersion | None
-    """Null for a family without one."""
+    """The first of them; null for a family without one, or with `dispersion_formula`."""
     converged: bool
     """Always true: a fit that does not converge is refused."""
     boundary: bool
@@ -422,6 +460,8 @@ class NamedModel(Result):
     """Its name."""
     confidence_p_value: float | None
     """It is in the confidence set when this is at least 1 - confidence_level; null with totals."""
+    separated: bool
+    """Whether some coefficients are infinite. It is then ranked by the supremum of its likelihood."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -592,6 +632,8 @@ class RankedSubset(Result):
     """Its terms, the core ones included, in the formula's order. The intercept is not a term."""
     aliased: list[str]
     """Its columns that are sums of earlier ones, and so are not counted."""
+    separated: bool
+    """Whether some coefficients are infinite. They count, and the log-likelihood is its supremum."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -606,8 +648,12 @@ class Rankings(Result):
     """What the caller should know about this result."""
     criterion: str
     """What they are ranked by."""
+    c_hat: float | None
+    """For `qaic` and `qaicc`: the overdispersion of the largest model, if all are Poisson or all binomial."""
     models: list[NamedModel]
     """Best first. Any for which the criterion is undefined come last."""
+    failed: list[FailedModel]
+    """The models that are left out of the ranking."""
     confidence_level: float
     """The level of the confidence set."""
     confidence_set: list[str] | None
@@ -642,6 +688,22 @@ class RiskCurves(Result):
     """The full model's residual degrees of freedom."""
     curves: list[RiskCurve]
     """One per critical value."""
+
+
+@dataclass(frozen=True, repr=False)
+class RobustTest(Result):
+    """The larger model's gain over what chance would give it, as an F statistic."""
+
+    statistic: float
+    """The test statistic."""
+    p_value: float
+    """The p-value; 0 when it is below about 1e-308."""
+    log10_p_value: float
+    """Its logarithm, which stays accurate where the p-value underflows."""
+    numerator_df: float
+    """The extra parameters; fewer, if some of them vary more than others."""
+    denominator_df: float
+    """What the estimate of chance is worth; few, if a few rows or clusters carry it."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -682,6 +744,8 @@ class SelectedModel(Result):
     """Its terms, the core ones included, in the formula's order. The intercept is not a term."""
     aliased: list[str]
     """Its columns that are sums of earlier ones, and so are not counted."""
+    separated: bool
+    """Whether some coefficients are infinite. They count, and the log-likelihood is its supremum."""
     coefficients: list[Coefficient]
     """Their standard errors ignore the selection."""
 
@@ -723,7 +787,9 @@ class Specification(Result):
     embeds_normal_linear_model: bool
     """If so, leaving out normal regressors keeps it correct, so the equality can hold in every sub-model."""
     information_matrix_test: InformationMatrixTest | None
-    """Null where the fit has no such test, as when it is saturated, runs off to a limit or has too few clusters."""
+    """Null where no such test holds its level."""
+    untested_because: str | None
+    """Why it is null, if it is."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -737,7 +803,8 @@ class Step(Result):
     df: int
     """The coefficients gained or lost; 0 for an aliased term."""
     f_statistic: float | None
-    """F for the term in the larger of the two models; for other families, the likelihood ratio statistic over df."""
+    """F for the term in the larger of the two models; for other families, the likelihood ratio statistic over df.
+    Under `qaic` and `qaicc` that is divided by `c_hat`. Null with sampling weights."""
     p_value: float | None
     """The nominal p-value. It is not a valid test, since the term was chosen by it."""
     log10_p_value: float | None
@@ -760,6 +827,8 @@ class Stepwise(Result):
     """The model at which it stopped."""
     criterion: str
     """What `criterion_value` holds: the criterion that stopped the search, or else AIC."""
+    c_hat: float | None
+    """For Poisson and binomial models: the overdispersion in `qaic`; null if the full model was not fitted."""
     start_criterion_value: float | None
     """The criterion before the first step."""
     path: list[Step]
@@ -794,12 +863,14 @@ class Subsets(Result):
     """The most by which an unseen model could beat the first, in the criterion's units; null if there is no bound."""
     n_candidates: float | None
     """How many subsets are candidates; null if interactions make them too many to count, or past 1e308."""
+    c_hat: float | None
+    """For Poisson and binomial models: the full model's Pearson statistic over its residual df, and at least 1."""
     winners: dict[str, list[str] | None] | None
     """The best terms under each criterion; null when not all candidates were scored."""
     rank_correlations: dict[str, dict[str, float | None]] | None
     """Spearman's correlation between each two criteria over all candidates; null when not all were scored."""
-    weights_over: Literal["all", "returned"]
-    """Whether each `weight` is a share of all candidates or only of `models`."""
+    weights_over: Literal["all", "sampled", "returned"]
+    """Whether each `weight` is a share of `all` candidates, of a `sampled` estimate of all, or only of `models`."""
     averaged: Averaged | None
     """If asked for."""
 
