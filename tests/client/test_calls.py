@@ -56,8 +56,8 @@ def test_every_kind_of_table_gives_the_answer_of_json(client, api, form, tmp_pat
 @pytest.mark.parametrize("x", [X.to_numpy(), X.to_numpy(np.float32), X.to_numpy().tolist(), X])
 def test_x_and_y_need_no_formula_and_a_matrix_is_new_data(client, x):
     design = np.column_stack([np.ones(13), X])
-    fit = client.fits((x, Y), new_data=x[:3])
-    assert fit.to_frame("predictions")["mean"].tolist() == pytest.approx(design[:3] @ np.linalg.lstsq(design, Y)[0])
+    answer = client.pretest((x, Y), keep=["x1"], new_data=x[:3])
+    assert answer.to_frame("predictions")["full"].tolist() == pytest.approx(design[:3] @ np.linalg.lstsq(design, Y)[0])
 
 
 def test_options_of_the_table_and_columns_that_arrow_cannot_type(client):
