@@ -1,22 +1,48 @@
 """The pre-test and Stein estimates (sections 3 and 4 of the criteria paper)."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field, FiniteFloat, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from modelpick.arrays import Matrix, Vector
-from modelpick.criteria.significance import RULES, significance_point
+from modelpick.criteria.f_test import f_test
+from modelpick.criteria.significance import RULES, RuleName, significance_point
+from modelpick.data.per_row import PerRowOrNull
 from modelpick.data.table import Table
-from modelpick.errors import Refusal, quote
-from modelpick.fitting.least_squares import LeastSquares
-from modelpick.fitting.specification import Model, sum_of_offsets
+from modelpick.errors import Refusal
+from modelpick.fitting.fit import Fitter
+from modelpick.fitting.specification import Model
 from modelpick.formula.design import aliasing_notices
-from modelpick.formula.variables import uses_of
-from modelpick.numerics.tails import log_f_tail
+from modelpick.options import Level
+from modelpick.reports.new_rows import NewRows
 from modelpick.results import Notice, Result, defined
-from modelpick.selection.space import candidate_space
+from modelpick.selection.space import CoreOptions, candidate_space
+
+_INDEPENDENT_ROWS = (
+    "Its critical values and Stein's shrinkage hold only for independent rows of equal or known variance. "
+    "For a robust test of the same terms, send both models to /v1/vuong"
+)
+
+
+class PretestOptions(CoreOptions):
+    rule: RuleName = "minimax_regret"
+    """The rule that decides the pre-test estimate."""
+    alpha: Level = 0.05
+    """The level of the rule `fixed_level`."""
+    stein_constant: Annotated[FiniteFloat, Field(ge=0)] | None = None
+    """The c of the Stein estimate; by default the middle of the range in which it beats least squares."""
+    clusters: SkipJsonSchema[Any] = None
+    serial: SkipJsonSchema[Any] = None
+
+    @field_validator("clusters", "serial")
+    @classmethod
+    def _rows_are_independent(cls, value: object) -> None:
+        if value:
+            raise ValueError(f"The pre-test cannot allow for dependent rows. {_INDEPENDENT_ROWS}")
 
 
 @dataclass(frozen=True)
@@ -61,13 +87,13 @@ class PretestEstimates:
 class PretestPredictions:
     """The linear predictor at each row of `new_data` (3.3); null for a row with a missing value."""
 
-    full: list[float | None]
+    full: PerRowOrNull
     """From the full estimate."""
-    restricted: list[float | None]
+    restricted: PerRowOrNull
     """From the restricted estimate."""
-    pretest: list[float | None]
+    pretest: PerRowOrNull
     """From the pre-test estimate."""
-    stein: list[float | None] | None
+    stein: PerRowOrNull | None
     """From the Stein estimate; null when q < 3."""
 
 
@@ -113,27 +139,22 @@ def _stein_constant(q: int, df: int, requested: float | None) -> float | None:
     return middle if requested is None else requested
 
 
-def _predict(model: Model, table: Table, estimates: Matrix, fit: LeastSquares) -> list[list[float | None]]:
-    uses = [*model.design.formula.predictor_uses(), *(use for node in model.offsets for use in uses_of(node))]
-    sample = model.sample.new_rows(table, uses)
-    columns = model.design.at(sample).columns
-    values = np.nan_to_num(estimates) @ columns + sum_of_offsets(model.offsets, sample)
-    if (column := fit.first_inestimable(columns)) is not None:
-        detail = (
-            f"In new_data, {quote(model.design.names[column])} is not tied to the other columns as it was in the fit"
-        )
-        raise Refusal(f"{detail}, where it was aliased, so the data do not determine the prediction.", "new_data")
-    return [list(map(defined, row)) for row in sample.spread(values.T).T.tolist()]
+def _predict(fitter: Fitter, table: Table, estimates: Matrix) -> list[Vector]:
+    new = NewRows(fitter.model, table)
+    if untied := new.untied(fitter.attempt()):
+        raise Refusal(untied.detail, "new_data")
+    return [new.sample.spread(values) for values in new.linear_predictors(estimates)]
 
 
-def pretest(
-    model: Model, keep: Sequence[str], rule: str, alpha: float, stein_constant: float | None, new_data: Table | None
-) -> Pretest:
-    design, n = model.design, model.sample.n
+def pretest(model: Model, options: PretestOptions, new_data: Table | None) -> Pretest:
+    design, n, rule, alpha = model.design, model.sample.n, options.rule, options.alpha
     if not model.linear:
         raise Refusal("The pre-test is for normal linear models.", "family")
-    core = candidate_space(design, model.sample.table, keep).fixed
-    fit, masks = LeastSquares.of(model), np.array([np.ones_like(core), core])
+    if model.sample.weighting.kind == "sampling_weights":
+        raise Refusal(f"The pre-test takes no sampling_weights. {_INDEPENDENT_ROWS}.", "sampling_weights")
+    core, fitter = candidate_space(design, model.sample.table, options.keep).fixed, Fitter(model)
+    fit, masks = fitter.least_squares, np.array([np.ones_like(core), core])
+    assert fit is not None
     fits = fit.score(masks)
     p, q = int(fits.k[1]) - 1, int(fits.k[0] - fits.k[1])
     if q == 0:
@@ -145,7 +166,7 @@ def pretest(
             f"The full model is a perfect fit, with {p + q} coefficients for {n} rows: F is undefined.", "formula"
         )
     df = n - p - q
-    f = max(float(fits.rss[1] / fits.rss[0]) - 1, 0.0) * df / q
+    f, log_p = f_test(float(fits.rss[1] / fits.rss[0]), q, df)
     decisions = {}
     for name in RULES:
         point = significance_point(name, n, p, q, alpha)
@@ -157,7 +178,7 @@ def pretest(
 
     full, restricted = (fit.estimate(mask).values for mask in masks)
     vectors: list[Vector] = [full, restricted, full if keep_optional else restricted]
-    constant = _stein_constant(q, df, stein_constant)
+    constant = _stein_constant(q, df, options.stein_constant)
     if constant is not None:
         share = 1 - constant / f if f > constant else 0.0
         blend = (1 - share) * np.nan_to_num(restricted) + share * np.nan_to_num(full)
@@ -166,12 +187,11 @@ def pretest(
     tables = [[Estimate(design.names[j], defined(vector[j])) for j in shown] for vector in vectors]
     predictions = None
     if new_data is not None:
-        rows = _predict(model, new_data, np.array(vectors), fit)
+        rows = _predict(fitter, new_data, np.array(vectors))
         predictions = PretestPredictions(rows[0], rows[1], rows[2], rows[3] if constant is not None else None)
     warnings = aliasing_notices(design, fit.aliased(masks[0]))
-    if new_data is not None and model.family.link == "log":
+    if new_data is not None and (model.family.link == "log" or model.logged):
         warnings.append(Notice("log_scale", "The predictions are of the response's logarithm."))
-    log_p = log_f_tail(f, q, df)
     return Pretest(
         **model.sample.summary(*warnings),
         p=p,

@@ -10,5 +10,4 @@ router = compute_router("selection")
 @router.post("/pretest", operation_id="runPretest", summary="Decide whether to keep a group of optional terms")
 def run_pretest(request: PretestRequest) -> Pretest:
     """The F test under every rule, with the full, restricted, pre-test and Stein estimates."""
-    model = request.prepare("marginal_subsets")
-    return pretest(model, request.keep, request.rule, request.alpha, request.stein_constant, request.new_table())
+    return pretest(request.prepare("marginal_subsets"), request, request.new_table())
