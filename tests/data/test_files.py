@@ -146,9 +146,9 @@ def test_damaged_files_are_answered_or_refused(api, write):
         write(pa.table(table_of_clean() | {"d": pa.array("aabbc").dictionary_encode()})),
         np.random.default_rng(0),
     )
-    for _ in range(150):
+    for place in range(8, len(content), 3):
         damaged = bytearray(content)
-        damaged[random.integers(8, len(content))] = random.choice([0, 1, 127, 255])
+        damaged[place] = random.choice([0, 1, 127, 255])
         assert fit(api, bytes(damaged), "t").get("status", 200) in (200, 413, 422)
 
 

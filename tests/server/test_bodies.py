@@ -78,6 +78,17 @@ def test_long_vectors_are_checked_like_short_ones(api):
         assert problem["errors"][0]["pointer"] == "/models/1/log_likelihoods/29000"
 
 
+def test_tables_and_strings_past_their_limits(api):
+    names = list(map(str, range(250_001)))
+    for data in (
+        {"columns": {name: [1] for name in names}},
+        {"records": [{name: 1} for name in names]},
+        {"x": [names]},
+    ):
+        assert "limit of 250000 columns" in api.refusal("fits", data=data)
+    assert "string" in api.send("fits", formula="a" * 2**24).json()["detail"]
+
+
 def test_gzipped_requests(api):
     text, gzipped = json.dumps(REQUEST).encode(), {"Content-Encoding": "gzip"}
     form = api.client.build_request("POST", "/v1/fits", files={"request": (None, text)})

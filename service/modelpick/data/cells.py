@@ -298,12 +298,16 @@ def _floats(column: Arrow) -> Vector:
     return numbers
 
 
-def parse_plain_numbers(column: Untyped, absent: Iterable[str]) -> Parsed | None:
+def parse_plain_numbers(column: Untyped, absent: Iterable[str], decimal_comma: bool) -> Parsed | None:
     """A column of nothing but plain numbers and these words. Most are, and need no list of their distinct cells."""
     unwanted = pa.array(["", *absent], column.words.type)
     try:
         for words in (column.words[:100], column.words):  # a cast that fails does not stop early
-            numbers = _floats(pc.if_else(pc.is_in(words, unwanted), pa.scalar(None, words.type), words))
+            words = pc.ascii_trim_whitespace(words)
+            words = pc.if_else(pc.is_in(words, unwanted), pa.scalar(None, words.type), words)
+            if decimal_comma and pc.any(pc.match_substring(words, ".")).as_py():
+                return None
+            numbers = _floats(pc.replace_substring(words, ",", ".") if decimal_comma else words)
     except pa.ArrowInvalid:
         return None
     return Parsed(numbers)

@@ -66,8 +66,9 @@ class ColumnReader:
     def read(self, cells: Cells) -> Read:
         as_labels = self.reading in ("categories", "groups")
         parsed = None
-        if isinstance(cells, Untyped) and not as_labels and self.decimal != ",":
-            parsed = parse_plain_numbers(cells, _NEVER_CATEGORIES if self.missing is None else self.missing)
+        if isinstance(cells, Untyped) and not as_labels:
+            absent = _NEVER_CATEGORIES if self.missing is None else self.missing
+            parsed = parse_plain_numbers(cells, absent, self.decimal == ",")
         if parsed is None:
             parsed = parse(cells, as_labels)
         if parsed.words is None:

@@ -39,7 +39,7 @@ class Sample:
     def __init__(
         self, table: Table, uses: Iterable[ColumnUse], weights: str | None = None, kind: WeightKind = "weights"
     ) -> None:
-        self.table = table
+        self.table, self.weights_column = table, weights
         self.is_new = table.root == NEW_DATA
         uses = list(dict.fromkeys([*uses, (weights, "as_given")] if weights is not None else uses))
         dropped, incomplete = _gaps(table, uses)

@@ -19,12 +19,14 @@ from pydantic import BaseModel
 from modelpick.arrays import IndexRows, inlined, kernel
 from modelpick.budget import BUDGET, checkpoint, reserve_cells, scratch
 from modelpick.data.cells import CELLS_PER_OBJECT, all_exact
-from modelpick.data.readers.sheet import Bytes
+from modelpick.data.readers.sheet import Bytes, check_column_count
 
 LONG_BYTES = 1 << 16
 _STRETCH_BYTES = 1 << 18
 _CONTAINER_COST = 5  # an array or object takes the memory of about this many numbers
 _MAX_DEPTH = 64
+_MAX_STRETCH_BYTES = 1 << 24
+_BYTES_PER_CHARACTER = 6  # the text, its unescaped copy, and a Python string of the widest kind
 _BLOCK = 32
 _COMMA, _QUOTE, _BACKSLASH, _OPEN, _CLOSE = b',"\\{}'
 _SQUARE_OR_CURLY = 0x20  # the bit in which [ and ] differ from { and }
@@ -142,6 +144,12 @@ def _hints_inside(hints: list[Any], key: str | int) -> list[Any]:
     return [alternative for hint in inside for alternative in _alternatives(hint)]
 
 
+def _check_length(size: int) -> None:
+    """Only a single string, or a run of spaces, can keep a text from being cut."""
+    if size > _MAX_STRETCH_BYTES:
+        raise ValueError(f"it has a string or other stretch without a comma of over {_MAX_STRETCH_BYTES} bytes")
+
+
 def _objects(text: bytes) -> Any:
     return jiter.from_json(text, catch_duplicate_keys=True)
 
@@ -174,6 +182,8 @@ class _Parser:
             if not members.keys().isdisjoint(piece):
                 raise ValueError(f'Detected duplicate key "{next(key for key in piece if key in members)}"')
             members |= piece
+            if any(get_origin(hint) is dict for hint in hints):
+                check_column_count(len(members))
         return members
 
     def _pieces(self, start: int, brackets: bytes, hints: list[Any], as_arrays: bool) -> Iterator[Any]:
@@ -184,8 +194,9 @@ class _Parser:
             if stretch.long_start:
                 own += [b"[]", self._text[stretch.long_end + 1 : stretch.end]]
             size = sum(map(len, own))
+            _check_length(size)
             with scratch():
-                BUDGET.get().reserve(6 * size, "the body's text")  # one string may be of any length
+                BUDGET.get().reserve(_BYTES_PER_CHARACTER * size, "the body's text")
                 text = b"".join([brackets[:1], *own, brackets[1:]])
                 piece = self._array(text, stretch) if as_arrays and not stretch.long_start else None
                 if piece is None:
@@ -235,5 +246,6 @@ def parse_json(text: Bytes, schema: type[BaseModel], check_values: Callable[[int
     if count < 0 and text.size > _STRETCH_BYTES:
         raise ValueError(f"it is cut short, or its brackets do not match or are nested over {_MAX_DEPTH} deep")
     if text.size > LONG_BYTES:
-        BUDGET.get().reserve(6 * text.size, "the body's text")
+        _check_length(text.size)
+        BUDGET.get().reserve(_BYTES_PER_CHARACTER * text.size, "the body's text")
     return _objects(bytes(text))

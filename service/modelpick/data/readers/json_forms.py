@@ -10,7 +10,7 @@ import numpy as np
 from modelpick.arrays import Matrix
 from modelpick.budget import checkpoint, reserve_cells
 from modelpick.data.cells import CELLS_PER_OBJECT, Cells, Pieces, compact, concatenated
-from modelpick.data.readers.sheet import Sheet
+from modelpick.data.readers.sheet import Sheet, check_column_count
 from modelpick.errors import Refusal, quote
 
 _SPARSEST = 4  # records stay as they are if a column for each of their keys would take this many times their cells
@@ -95,6 +95,7 @@ def sheet_of_records(records: list[Any] | Pieces) -> Sheet:
     names: dict[str, None] = {}
     for part in parts:
         names |= dict.fromkeys(part.columns if isinstance(part, _Block) else chain.from_iterable(part))
+        check_column_count(len(names), "records")
 
     def column(name: str) -> Cells:
         def cells_of(part: Any) -> Cells:
@@ -123,6 +124,7 @@ def sheet_of_matrix(x: list[Any] | Pieces, y: Cells | None, names: Sequence[str]
     parts = _parts(x, list, "x", "a list")
     width = _width(parts)
     width = len(names or ()) if width is None else width
+    check_column_count(width, "x")
     if y is not None and len(y) != len(x):
         raise Refusal(f"x has {len(x)} rows but y has {len(y)} values. x is a list of rows.", "y")
     names = [f"x{j + 1}" for j in range(width)] if names is None else names

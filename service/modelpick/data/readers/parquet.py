@@ -33,48 +33,63 @@ def _as_categories(column: Arrow) -> Arrow:
     return pa.chunked_array([pa.DictionaryArray.from_arrays(pc.index_in(column, levels).combine_chunks(), levels)])
 
 
+class _Columns:
+    """It never asks for a column chunk's own metadata: pyarrow aborts the process if those are damaged."""
+
+    def __init__(self, content: Bytes, check: SizeCheck) -> None:
+        self._content, self._check, self._file = content, check, _open(content)
+        self.schema, self._categories = self._file.schema_arrow, _declared_categories(self._file)
+        metadata = self._file.metadata
+        self._layouts = {layout.path: layout for layout in map(metadata.schema.column, range(metadata.num_columns))}
+        groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+        self._rows = sum(max(group.num_rows, 0) for group in groups)
+        self._page_bytes = sum(max(group.total_byte_size, 0) for group in groups)
+        self._decoded = 0
+        check(size=self._page_bytes)
+
+    def read(self, wanted: list[str]) -> list[Cells]:
+        self._check(values=self._rows * len(wanted))
+        BUDGET.get().reserve(self._page_bytes, "the decoded file")
+        self._decoded = 0
+        with reading("Parquet"):
+            return list(map(self._cells, wanted))
+
+    def _cells(self, name: str) -> Cells:
+        kind, layout = self.schema.field(name).type, self._layouts.get(name)
+        if layout is None:  # lists and structs, which the rules refuse by their type
+            return pa.chunked_array([pa.array([], kind)])
+        self._check(size=self._decoded + self._rows * layout.length)
+        BUDGET.get().reserve(self._rows * max(8, layout.length), "the decoded file")
+        if layout.physical_type == "BYTE_ARRAY" and not (pa.types.is_decimal(kind) or name in self._categories):
+            return self._text(name)
+        column = self._decode(self._file, name, _ROWS_AT_ONCE)
+        return _as_categories(column) if name in self._categories and not pa.types.is_dictionary(kind) else column
+
+    def _text(self, name: str) -> Cells:
+        """Text stays coded, since a long word that is repeated takes no room in the file either."""
+        coded = _open(self._content, metadata=self._file.metadata, read_dictionary=[name])
+        try:
+            column = self._decode(coded, name, _ROWS_AT_ONCE)
+        except OSError:  # as pyarrow says of text that is stored by its differences
+            return self._decode(self._file, name, _DELTA_ROWS_AT_ONCE)
+        with suppress(Unreadable):  # the rules will say so, with the column's name
+            return replace(parse(column, as_labels=True), ordered=False)
+        return column
+
+    def _decode(self, file: Any, name: str, step: int) -> Arrow:
+        chunks, rows = [], 0
+        for group in range(file.num_row_groups):
+            for batch in file.iter_batches(step, [group], [name], use_threads=False):
+                checkpoint()
+                batch.validate(full=True)
+                rows, self._decoded = rows + batch.num_rows, self._decoded + batch.nbytes
+                self._check(size=self._decoded, values=rows)
+                BUDGET.get().reserve(max(batch.nbytes - 8 * batch.num_rows, 0), "the decoded file")
+                chunks.append(batch.column(name))
+        return pa.chunked_array(chunks or [pa.array([], self.schema.field(name).type)])
+
+
 def sheet_of_parquet(content: Bytes, check: SizeCheck) -> Sheet:
     with reading("Parquet"):
-        file = _open(content)
-        schema, metadata, categories = file.schema_arrow, file.metadata, _declared_categories(file)
-        leaves = {metadata.schema.column(j).path: j for j in range(metadata.num_columns)}
-        groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-        rows = sum(group.num_rows for group in groups)
-
-    def read(wanted: list[str]) -> list[Cells]:
-        check(values=rows * len(wanted))
-        decoded = 0
-
-        def column(name: str) -> Cells:
-            nonlocal decoded
-            kind = schema.field(name).type
-            if name not in leaves:  # lists and structs, which the rules refuse by their type
-                return pa.chunked_array([pa.array([], kind)])
-            stored = [group.column(leaves[name]) for group in groups]
-            size = sum(chunk.total_uncompressed_size for chunk in stored)
-            layout = metadata.schema.column(leaves[name])
-            check(size=decoded + max(size, rows * layout.length))
-            BUDGET.get().reserve(2 * size + rows * max(8, layout.length), "the decoded file")
-            by_differences = any(encoding.startswith("DELTA") for chunk in stored for encoding in chunk.encodings)
-            is_text = layout.physical_type == "BYTE_ARRAY" and not pa.types.is_decimal(kind)
-            # Text stays coded, since a long word that is repeated takes no room in the file either.
-            coded = is_text and not by_differences and name not in categories
-            source = _open(content, metadata=metadata, read_dictionary=[name]) if coded else file
-            step, chunks = _DELTA_ROWS_AT_ONCE if is_text and by_differences else _ROWS_AT_ONCE, []
-            for index in range(len(groups)):
-                for batch in source.iter_batches(step, [index], [name], use_threads=False):
-                    checkpoint()
-                    batch.validate(full=True)
-                    chunks.append(batch.column(name))
-                    decoded += chunks[-1].nbytes
-                    check(size=decoded)
-            cells = pa.chunked_array(chunks or [pa.array([], kind)])
-            if coded:
-                with suppress(Unreadable):
-                    return replace(parse(cells, as_labels=True), ordered=False)
-            return _as_categories(cells) if name in categories and not pa.types.is_dictionary(cells.type) else cells
-
-        with reading("Parquet"):
-            return list(map(column, wanted))
-
-    return Sheet("parquet", schema.names, read)
+        columns = _Columns(content, check)
+        return Sheet("parquet", columns.schema.names, columns.read)

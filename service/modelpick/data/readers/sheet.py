@@ -17,6 +17,13 @@ from modelpick.errors import Refusal
 
 Bytes: TypeAlias = Annotated[NDArray[np.uint8], numba.uint8[::1]]
 
+MAX_COLUMNS = 250_000
+
+
+def check_column_count(count: int, *path: str) -> None:
+    if count > MAX_COLUMNS:
+        raise Refusal(f"The table has more than the limit of {MAX_COLUMNS} columns. Send those that models use.", *path)
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -39,6 +46,6 @@ def reading(format_name: str) -> Iterator[None]:
         yield
     except MemoryError:
         raise
-    except (pa.ArrowException, OSError, ValueError, IndexError, struct.error) as error:
+    except (pa.ArrowException, OSError, EOFError, ValueError, IndexError, struct.error) as error:
         cause = str(error).partition("\n")[0][:200].rstrip(". ")
         raise Refusal(f"The file is truncated, damaged or not {format_name}: {cause}.") from None
