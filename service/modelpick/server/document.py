@@ -84,6 +84,7 @@ def build_document(app: FastAPI) -> dict[str, Any]:
     schemas.update(problem.pop("$defs"), Problem=problem)
     data, subsets = schemas["Data"]["properties"], schemas["Subsets"]["properties"]
     _name(schemas, "Columns", data["columns"]["anyOf"][0])
+    _name(schemas, "Levels", data["levels"]["anyOf"][0])
     _name(schemas, "Row", data["records"]["anyOf"][0]["items"])
     _name(schemas, "Winners", subsets["winners"]["anyOf"][0])
     _name(schemas, "Correlations", subsets["rank_correlations"]["anyOf"][0]["additionalProperties"])

@@ -164,6 +164,7 @@ class _Parser:
     def document(self, schema: type[BaseModel]) -> Any:
         start = min(self._stretches)
         end = self._stretches[start][-1].end
+        _check_length(start + len(self._text) - end)
         self._located(b"".join([self._text[:start], b"[]", self._text[end + 1 :]]), 0)  # only spaces may be around it
         return self._container(start, [schema])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import numpy as np
 from pydantic import (
@@ -13,12 +13,9 @@ from pydantic import (
     WrapValidator,
 )
 from pydantic_core import PydanticKnownError
-from typing_extensions import TypeAliasType
 
 from modelpick.arrays import Matrix, Vector
 from modelpick.budget import reserve_cells
-from modelpick.criteria.definitions import CRITERIA
-from modelpick.criteria.significance import RULES
 from modelpick.data.cells import CELLS_PER_OBJECT, Cells, Parsed, Pieces, as_numbers, compact_column, concatenated
 from modelpick.data.readers.json_forms import compact_records, compact_rows
 from modelpick.formula.syntax import MAX_FORMULA_LENGTH
@@ -88,8 +85,6 @@ if TYPE_CHECKING:
     Records: TypeAlias = list[Any] | Pieces
     Numbers: TypeAlias = Vector
     NumberRows: TypeAlias = Matrix
-    CriterionName: TypeAlias = str
-    RuleName: TypeAlias = str
 else:
     ColumnCells = _unchecked({}, compact_column, dict)
     NumberCells = _unchecked(_NUMBER_OR_NULL, compact_column)
@@ -100,8 +95,6 @@ else:
     NumberRows = Annotated[
         list[_NumberList], Field(min_length=1, fail_fast=True), WrapValidator(_matrix), InPieces(_joined)
     ]
-    CriterionName = TypeAliasType("Criterion", Literal[*CRITERIA])
-    RuleName = TypeAliasType("Rule", Literal[*RULES])
 
 
 class Timed(Schema):
