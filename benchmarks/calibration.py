@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.scenarios import SCENARIOS
 from modelpick.comparison.cox import CoxOptions, cox_tests
 from modelpick.comparison.evidence import Evidence
-from modelpick.comparison.fitted_rankings import rank_fitted
+from modelpick.comparison.fitted_rankings import FittedRankingOptions, rank_fitted
 from modelpick.comparison.information import information_matrix_test
 from modelpick.comparison.nested import Nesting
 from modelpick.comparison.pair import fit_pair, judge_of
@@ -66,7 +66,7 @@ def _loser(kept):
 def left_out(scenario, columns):
     source, *specs = request(scenario, columns)
     specs += [ModelSpec(**model, name=str(place)) for place, model in enumerate(scenario.options["others"])]
-    return _loser(rank_fitted(source, specs, RankingOptions()).confidence_set)
+    return _loser(rank_fitted(source, specs, FittedRankingOptions()).confidence_set)
 
 
 def left_out_of_vectors(scenario, columns):

@@ -35,7 +35,11 @@ def effects(kind, firms, years, errors="normal", clusters=(), strength=0.5, slop
         if shared:
             eta = (first + lead) * x["x1"] + second * x["x2"] + 0.4 * own[0][firm]
         else:
-            effect = {"as slopes": own[0][firm] * x["x1"], "for years": own[1][year % firms]}.get(kind, own[0][firm])
+            effect = {
+                "as slopes": own[0][firm] * x["x1"],
+                "for years": own[1][year % firms],
+                "for regions of two": own[0][firm // 2],
+            }.get(kind, own[0][firm])
             eta = first * x["x1"] + second * x["x2"] + lead * effect
         y = respond(random, eta, np.sqrt(sizes.mean() / sizes)[firm])
         return x | {"y": y, "firm": firm, "year": year, "region": firm // 2}
@@ -109,7 +113,7 @@ def skewed_regressor(n, power, strength, **more):
 SCENARIOS = [
     effects("nested", 40, 10, clusters=["firm"], strength=0.3),
     effects("nested", 50, 2, strength=0.8),
-    effects("nested", 40, range(1, 13), "heteroskedastic", ["firm"]),
+    effects("nested", 40, range(2, 13), "heteroskedastic", ["firm"]),
     effects("nested", 30, 30, clusters=["firm", "year"], strength=0.3, cost=2),
     effects("nested", 40, 6, clusters=["region"]),
     effects("nested", 40, 10, "large counts", ["firm"], 0.15),
@@ -123,16 +127,20 @@ SCENARIOS = [
     effects("in one", 50, 4, clusters=["firm"], strength=0.8),
     effects("in one", 100, 3, strength=0.8, cost=2),
     effects("in one", 60, 2, strength=3, slope=2),
-    effects("in one", 50, range(1, 9), "heteroskedastic", ["firm"], 1),
+    effects("in one", 50, range(2, 9), "heteroskedastic", ["firm"], 1),
     effects("in one", 30, 20, "logit", ["firm"]),
     effects("in one", 50, 3, "gamma", strength=1.2),
+    effects("in one", 50, 3, "Weibull", strength=1.2),
+    effects("in one", 40, 6, "negative binomial", strength=0.8),
+    effects("nested", 40, 4, "lognormal as gamma", strength=0.9),
+    effects("in one", 40, 6, "lognormal as gamma", ["firm"], 1),
     effects("in one", 50, 3, "large counts", ["firm"]),
     effects("in both", 50, 2, strength=0.8, slope=1),
     effects("in both", 50, range(1, 7), "heteroskedastic", slope=1),
     effects("in both", 50, 2, "gamma", strength=1, slope=1),
     effects("in both", 40, 3, "large counts", ["firm"], 0.3),
     effects("in both, nested", 50, 2, strength=0.4),
-    effects("in both, nested", 30, 16, "logit", strength=0.15),
+    effects("in both, nested", 25, 24, "logit", strength=0.15),
     lasting_errors("in both", 40, 8, 0.4),
     lasting_errors("in both, nested", 40, 8, 0.3),
     shapes_with_dummies(50, 4, 0.6),
@@ -141,7 +149,7 @@ SCENARIOS = [
     effects("in one", 100, 2, strength=1.5, derivatives=False, cost=2),
     effects("in both", 100, 8, strength=0.2, slope=0.5, derivatives=False, cost=4),
     effects("absorbed, nested", 3000, 2, strength=0.25, cost=4),
-    effects("absorbed, nested", 2000, range(1, 6), "heteroskedastic", ["firm"], 0.2, cost=4),
+    effects("absorbed, nested", 2000, range(2, 6), "heteroskedastic", ["firm"], 0.2, cost=4),
     effects("absorbed, nested", 2000, 3, "large counts", ["firm"], 0.1, cost=4),
     effects("absorbed, nested", 2000, 3, "small counts", strength=0.4, cost=4),
     effects("absorbed in one", 3000, 2, strength=0.4, cost=4),

@@ -74,5 +74,6 @@ RESPONSES = {
     "small counts": ("poisson", lambda random, eta, x: 1.0 * random.poisson(np.exp(eta - 1))),
     "large counts": ("poisson", lambda random, eta, x: 1.0 * random.poisson(np.exp(1.5 + eta))),
     "Weibull": ("weibull", lambda random, eta, x: np.exp(eta) * random.exponential(size=eta.size)),
+    "lognormal as gamma": ("gamma", lambda random, eta, x: random.lognormal(eta)),
     "gamma": ("gamma", lambda random, eta, x: random.gamma(2, np.exp(0.7 * eta))),
 }

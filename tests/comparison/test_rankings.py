@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from modelpick.budget import Budget
-from modelpick.comparison.fitted_rankings import rank_fitted
+from modelpick.comparison.fitted_rankings import FittedRankingOptions, rank_fitted
 from modelpick.comparison.rankings import RankingOptions
 from modelpick.comparison.supplied import SuppliedRows
 from modelpick.comparison.supplied_rankings import Entrant, rank_supplied
@@ -123,7 +123,7 @@ def test_the_set_of_two_models_is_their_verdict(api, a, b, options):
 def test_fits_that_are_not_held_are_made_again_to_the_same_effect(kernels, monkeypatch):
     formulas = ["y ~ 1", "y ~ x1", "y ~ x2", "y ~ x1 + x2", "y ~ x1 * x2", "y ~ rare"]
     specs = [ModelSpec(formula=formula, name=formula) for formula in formulas]
-    rank = lambda: rank_fitted(Source(Table.of_columns(table()["columns"])), specs, RankingOptions())  # noqa: E731
+    rank = lambda: rank_fitted(Source(Table.of_columns(table()["columns"])), specs, FittedRankingOptions())  # noqa: E731
     held = rank()
     monkeypatch.setattr(Budget, "max_design_cells", 1000)
     assert rank() == held
@@ -158,3 +158,13 @@ def test_held_out_rows_cost_no_parameters(api):
     assert [model["criteria"]["aic"] for model in answer["models"]] == pytest.approx(sorted(-2 * first.sum(axis=1)))
     pair = api.post("vuong/log-likelihoods", a=models[0], b=models[1], held_out=True)
     assert answer["models"][1]["confidence_p_value"] == pytest.approx(pair["p_value"])
+
+
+@pytest.mark.parametrize("options", [{}, {"clusters": ["g"]}])
+def test_each_model_predicts_as_its_own_fit_does(api, options):
+    new = {"new_data": {"columns": {"x1": [0.5, None, -1]}}, "quantiles": [0.9], "confidence_level": 0.9, **options}
+    models = [{"formula": "count ~ x1", "family": name, "name": name} for name in ("poisson", "negative_binomial")]
+    for ranked in api.post("rankings", data=table(), models=models, **new)["models"]:
+        alone = api.post("fits", data=table(), formula="count ~ x1", family=ranked["name"], **new)
+        assert ranked["predictions"] == alone["predictions"]
+    assert "x1" in api.refusal("rankings", data=table(), models=models, new_data={"columns": {"x2": [1]}})

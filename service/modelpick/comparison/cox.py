@@ -1,23 +1,21 @@
 """Tests of one linear model against a non-nested rival (section 9 of the criteria paper)."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from modelpick.arrays import Indices, Matrix, Vector
-from modelpick.budget import reserve_cells
-from modelpick.comparison.chance import restore
+from modelpick.arrays import Matrix, Vector
+from modelpick.budget import reserve_cells, scratch
+from modelpick.comparison.linearised import linear_gain
 from modelpick.comparison.nested import RobustTest
 from modelpick.comparison.relation import check_comparable
-from modelpick.comparison.working import Predictor, WorkingModel
 from modelpick.criteria.f_test import f_test
 from modelpick.data.dependence import Rows
 from modelpick.data.source import Source
 from modelpick.errors import Refusal, about
-from modelpick.fitting.basis import Span
+from modelpick.fitting.basis import Regressors, Span
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.fitting.peaks import project_exactly
 from modelpick.fitting.plan import ModelSpec, plan_models
@@ -89,20 +87,17 @@ def _against(null: Matrix, rival: Matrix, y: Vector, n: float, full_rank: int, f
     ]
 
 
-def _robust_tests(y: Vector, both: Span, columns: Sequence[Indices], rows: Rows) -> BothWays:
+def _robust_test(y: Vector, full: Regressors, null: Regressors, rows: Rows) -> Test:
     """As for any nested pair, with what the larger fit absorbs restored."""
-    metric, full = rows.weighting.metric, both.basis().regressors
-    errors = y - project_exactly(full, metric, y) @ full.rows(slice(None))
-    size, precisions = math.sqrt(metric @ errors**2 / rows.n), metric / rows.weights
-    model, tests = WorkingModel(Predictor(full, precisions * errors / size, precisions), rows), []
-    for own in columns:
-        directions = model.beyond(both.basis(own).regressors) @ model.whitening
-        effects = directions @ full.sums(metric * (y - errors) / size, 0)
-        differences = (effects @ directions @ full.rows(slice(None))) * model.predictor.slopes
-        chance = restore([model], [directions], rows.with_lags_for(differences[None])).chance
-        robust = RobustTest.against(float(effects @ effects) / chance.trace, chance)
-        tests.append(Test.of(robust.statistic, robust.log10_p_value * math.log(10)))
-    return BothWays(*tests)
+    metric, fitted = rows.weighting.metric, np.zeros(y.size)
+    null.add_to(fitted, project_exactly(null, metric, y), 0)
+    errors, precisions = (y - fitted) / abs(y - fitted).max(), metric / rows.weights
+    with scratch():
+        gain = linear_gain(full, null, precisions * errors, precisions, rows)
+    if not gain.mean > 0:
+        raise Refusal("The residuals are 0 wherever the two models differ, so there is no error to test against.", "b")
+    robust = RobustTest.of_gain(gain)
+    return Test(statistic=robust.statistic, p_value=robust.p_value, log10_p_value=robust.log10_p_value)
 
 
 def cox_tests(source: Source, a: ModelSpec, b: ModelSpec, options: CoxOptions) -> CoxTests:
@@ -135,7 +130,8 @@ def cox_tests(source: Source, a: ModelSpec, b: ModelSpec, options: CoxOptions) -
     cox, j, encompassing = map(BothWays, _against(basis_a, basis_b, *common), _against(basis_b, basis_a, *common))
     own_columns = np.arange(starts[1]), np.r_[:shared, starts[1] : starts[2]]
     span = Span(columns, sample.weighting.metric, bool(shared), union.factor)
-    robust = _robust_tests(first.linear_response - first.offset, span, own_columns, rows)
+    response, full = first.linear_response - first.offset, span.basis().regressors
+    robust = BothWays(*(_robust_test(response, full, span.basis(own).regressors, rows) for own in own_columns))
     # Cox's z rejects too often in small samples and under unequal variances, so by default it does not decide alone.
     tests = {"cox": cox, "j": j, "encompassing": encompassing, "robust_encompassing": robust}
     deciding = [cox, robust] if method == "confirmed" else [tests[method]]

@@ -33,11 +33,6 @@ class Contender:
     absorbed: frozenset[str] = frozenset()
 
 
-def normal_optimism(k: float, n: float) -> float:
-    """What k coefficients of a normal model gain by chance: half a unit each, and more as they use up the rows."""
-    return -n / 2 * math.log(max(n - k, 1) / n)
-
-
 def serial_notices(differences: Vector, rows: Rows) -> list[Notice]:
     if rows.dependent:
         return []

@@ -1,9 +1,9 @@
 """Rankings of models that are fitted here."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,17 +19,24 @@ from modelpick.criteria.definitions import Context, Fits, criterion_name
 from modelpick.criteria.ordering import Ranking
 from modelpick.data.sample import Sample
 from modelpick.data.source import Source
+from modelpick.data.table import Table
 from modelpick.errors import OutOfTime, Path, Refusal, about
 from modelpick.fitting.fit import Fit, fit_model
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.fitting.plan import ModelSpec, Plan, plan_models
 from modelpick.fitting.specification import Model, realise
 from modelpick.fitting.summary import linear_context, summarise
+from modelpick.reports.covariance import default_covariance, sandwich
 from modelpick.reports.overdispersion import c_hat, overdispersion_notices
+from modelpick.reports.predictions import PredictionOptions, Predictor
 from modelpick.results import Notice
 
 _ALWAYS_HELD = 3  # fits: the leader, a model and its challenger
 _CELLS_PER_PARAMETER = 22  # of a fit's derivatives and leverages, for each row and parameter of its family
+
+
+class FittedRankingOptions(RankingOptions, PredictionOptions):
+    pass
 
 
 class _Union:
@@ -72,6 +79,7 @@ class _Scored(NamedTuple):
     numbers: list[float]
     log_likelihoods: Vector
     notices: list[Notice]
+    family: str
     c_hat: float
     fields: dict[str, Any]
 
@@ -107,7 +115,20 @@ def _survey(plans: Sequence[Plan], sample: Sample) -> tuple[_Union | None, list[
     return union, cells
 
 
-def rank_fitted(source: Source, specs: Sequence[ModelSpec], options: RankingOptions) -> Rankings:
+def _context(union: _Union, scored: Collection[_Scored], source: Source) -> Context:
+    largest = max(scored, key=lambda one: (one.numbers[1], -one.numbers[0]))
+    overdispersion = largest.c_hat if len({one.family for one in scored}) == 1 else math.nan
+    return replace(union.context(), c_hat=overdispersion, pseudo_likelihood=source.kind == "sampling_weights")
+
+
+def rank_fitted(
+    source: Source,
+    specs: Sequence[ModelSpec],
+    options: FittedRankingOptions,
+    new_table: Table | None = None,
+    on_fit: Callable[[Fit], None] = lambda fit: None,
+) -> Rankings:
+    """`on_fit` sees each model that could be fitted, on any thread."""
     check_names([spec.name for spec in specs])
     plans, sample = plan_models(source, specs)
     if len(plans) * sample.rows > (limit := BUDGET.get().max_design_cells):
@@ -121,14 +142,21 @@ def rank_fitted(source: Source, specs: Sequence[ModelSpec], options: RankingOpti
         fit = fit_model(realise(plans[index], sample), allow_separation=True)
         return fit, contender_of(fit, rows)
 
-    def score(index: int) -> _Scored:
-        fit, contender = fitted(index)
-        fields = {"name": contender.name, "separated": fit.separated}
-        return _Scored(
-            summarise(fit), contender.log_likelihoods, fit.notices() + overdispersion_notices(fit), c_hat(fit), fields
-        )
+    def score(index: int) -> _Scored | _Failure:
+        if isinstance(found := _attempt(fitted, index), _Failure):
+            return found
+        fit, contender = found
+        fields: dict[str, Any] = {"name": contender.name, "separated": fit.separated}
+        with about(specs[index].subject):
+            if predictor := Predictor.of(fit.model, new_table, options):
+                covariance = sandwich(fit, rows) if rows.dependent else default_covariance(fit)
+                fields["predictions"] = predictor.predict(fit, covariance)
+        on_fit(fit)
+        with scratch():
+            notices, family = fit.notices() + overdispersion_notices(fit), fit.model.family.name
+            return _Scored(summarise(fit), contender.log_likelihoods, notices, family, c_hat(fit), fields)
 
-    outcomes = list(enumerate(map_shared(partial(_attempt, score), range(len(plans)), sample.rows)))
+    outcomes = list(enumerate(map_shared(score, range(len(plans)), sample.rows)))
     failures = {index: outcome for index, outcome in outcomes if isinstance(outcome, _Failure)}
     scored = {index: outcome for index, outcome in outcomes if isinstance(outcome, _Scored)}
     if not (scored and union):
@@ -140,12 +168,8 @@ def rank_fitted(source: Source, specs: Sequence[ModelSpec], options: RankingOpti
         (a, first), (b, second) = (fitted(places[place]) for place in pair)
         return judge_of([a, b], Evidence(first, second, rows), options.for_pairs)[0]
 
-    fits, context = Fits(*np.array([one.numbers for one in scored.values()]).T.copy()), union.context()
-    largest = max(scored.values(), key=lambda one: (one.numbers[1], -one.numbers[0]))
-    one_family = len({plans[index].family.name for index in scored}) == 1
-    context = replace(
-        context, c_hat=largest.c_hat if one_family else math.nan, pseudo_likelihood=source.kind == "sampling_weights"
-    )
+    fits = Fits(*np.array([one.numbers for one in scored.values()]).T.copy())
+    context = _context(union, scored.values(), source)
     if not context.linear:  # sums of squares on different scales must not be ranked against each other
         fits = fits._replace(press=np.full(len(scored), math.nan))
     criterion = criterion_name(options.criterion, context.pseudo_likelihood)

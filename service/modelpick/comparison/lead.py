@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from modelpick.comparison.chance import variance_of_sum
-from modelpick.comparison.evidence import Contender, Evidence, normal_optimism
-from modelpick.comparison.linearised import Optimism
+from modelpick.comparison.evidence import Contender, Evidence
+from modelpick.comparison.linearised import Optimism, normal_optimism
 from modelpick.data.dependence import Rows
 from modelpick.numerics.eigenvalues import symmetric_eigenvalues
 from modelpick.numerics.tails import log_two_sided_tail
@@ -37,7 +37,7 @@ def _of_fits(evidence: Evidence, a: Optimism, b: Optimism) -> Lead:
     bias, rows = a.total - b.total, evidence.rows
     net = rows.centred(evidence.differences - a.by_row + b.by_row)
     spread = variance_of_sum(net * np.sqrt(1 + (a.echoes + b.echoes) / 2), rows)
-    return Lead(_net_of(evidence.lr, bias, bias + a.doubt - b.doubt), spread.trace, spread.df)
+    return Lead(_net_of(evidence.lr, *(bias + a.doubts - b.doubts).tolist()), spread.trace, spread.df)
 
 
 def _restored_trace(model: Contender, rows: Rows) -> float:

@@ -12,11 +12,14 @@ from modelpick.comparison.chance import Chance, restore
 from modelpick.comparison.working import Predictor, WorkingModel
 from modelpick.data.dependence import Rows, crossed
 from modelpick.families.supports import LEVELS
-from modelpick.fitting.fit import Fit
+from modelpick.fitting.basis import Regressors
+from modelpick.fitting.fit import Fit, whitener
 from modelpick.lazy import lazy
 from modelpick.numerics.jets import first, second
 
 _SLIGHT = 0.002  # a remainder, per extra parameter, for which the smaller model's own is not worth finding
+_EVEN = 1e-9  # a variance of relative curvatures that is only rounding
+_CROWDED = 0.25  # from this leverage on, an expansion may be no better than a count of the parameters
 _TWO_YEARS = 0.25  # (1 - h)^2 where residuals repeat one another most: in pairs
 
 
@@ -24,8 +27,8 @@ class Optimism(NamedTuple):
     """How far a fit's log-likelihood is expected to exceed that of its model's best member."""
 
     total: float
-    doubt: float
-    """It may be larger by up to this."""
+    doubts: Vector
+    """It may be off by any of these, where the log-likelihood is no parabola."""
     by_row: Vector
     """Each observation's influence on the estimate of it."""
     echoes: Vector
@@ -39,6 +42,24 @@ class Gain(NamedTuple):
     mean: float
     """If it is all chance."""
     chance: Chance
+    by_scores: bool = False
+
+
+def normal_optimism(k: float, n: float) -> float:
+    """What k coefficients of a normal model gain by chance: half a unit each, and more as they use up the rows."""
+    return -n / 2 * math.log(max(n - k, 1) / n)
+
+
+def linear_gain(full: Regressors, smaller: Regressors, slopes: Vector, weights: Vector, rows: Rows) -> Gain:
+    """Of the regression on `full` of the working residuals of a fit on `smaller`: the score test."""
+    reserve_cells(WorkingModel.CELLS * slopes.size + 8 * full.size**2, "the rows' leverages")
+    whitening, moves = whitener(-full.products(full, rows.weights * weights, 0)), np.zeros(slopes.size)
+    effects = whitening @ full.sums(rows.weights * slopes, 0)
+    full.add_to(moves, effects @ whitening, 0)
+    model = WorkingModel(Predictor(full, slopes - weights * moves, weights), rows)
+    rows = rows.with_lags_for((moves * model.predictor.slopes)[None])
+    chance = restore([model], [model.beyond(smaller) @ model.whitening], rows).chance
+    return Gain(float(effects @ effects), chance.trace, chance, by_scores=True)
 
 
 def _same_partition(a: Indices, b: Indices) -> bool:
@@ -111,9 +132,12 @@ class Linearised:
                 dispersion = 1.0 if model.predictor.binary else max(model.dispersion, 1.0)
                 variances = dispersion * model.leverages / model.weights
                 shares = np.minimum(variances * (5 * dispersion - 4 + variances) / 6, dispersion)
-            else:
-                unevenness = model.repeats @ (model.curvatures / model.weights - 1) ** 2 / model.residual_df
-                shares = np.minimum(unevenness * model.leverages, 1) * model.scales
+            else:  # from the second and third moments of the curvatures
+                deviations, free = model.curvatures / model.weights - 1, 1 - model.leverages
+                variance = model.repeats @ deviations**2 / model.residual_df
+                third = model.repeats @ deviations**3 / max(model.repeats @ free**3, 1)
+                unevenness = max(variance, 2 / 3 * third / variance if variance > _EVEN else 0.0)
+                shares = np.minimum(unevenness * model.leverages, 1) * model.scales * max(model.dispersion, 1.0)
             total += float(model.repeats @ (model.leverages * shares))
         return total
 
@@ -134,7 +158,16 @@ class Linearised:
                 influence += moves * model.predictor.slopes
         total = (chance.trace - gain + math.log1p(bend * gain) / bend) / 2
         echoes = leaks / np.maximum((1 - mean.leverages) ** 2, _TWO_YEARS)
-        return Optimism(total, self._remainder / 2, influence / (1 + bend * gain), echoes)
+        doubts = np.add.outer([0, self._remainder / 2], [0, self._towards_count(total)]).ravel()
+        return Optimism(total, doubts, influence / (1 + bend * gain), echoes)
+
+    def _towards_count(self, total: float) -> float:
+        """Where the curvatures depend on the responses, a few rows' sum of them is a poor measure of information."""
+        mean, family, k = self.models[0], self._likelihood.family, self.fit.n_parameters
+        if mean.predictor.expected is None and not (family.discrete and family.dispersion):
+            return 0.0
+        crowding = float(mean.repeats @ mean.leverages**2) / k / _CROWDED
+        return min(crowding, 1) * ((normal_optimism(k, self._rows.n) if family.dispersion else k / 2) - total)
 
     def _contrasts(self, smaller: Fit) -> list[Matrix]:
         """For each predictor, the combinations of its coefficients that are 0 in the smaller model."""
@@ -148,12 +181,30 @@ class Linearised:
             contrasts.append(directions @ model.whitening @ model.information)
         return contrasts
 
+    def _gain_in_scores(self, smaller: "Linearised", rows: Rows) -> Gain | None:
+        """None unless the smaller model differs only in having fewer regressors for one mean."""
+        outer, inner = self._likelihood, smaller._likelihood
+        sizes = [[block.regressors.size for block in own.blocks[1:]] for own in (outer, inner)]
+        if outer.family is not inner.family or sizes[0] != sizes[1] or self.models[0].factors:
+            return None
+        null = smaller.models[0]
+        slopes, regressors = null.predictor.slopes, null.predictor.regressors
+        gain = linear_gain(outer.blocks[0].regressors, regressors, slopes, null.weights, rows)
+        # Where the response does not vary in a group, as under separation, nor do these residuals.
+        return gain._replace(mean=max(gain.mean, gain.chance.expected * min(null.dispersion, 1)))
+
     def gain_over(self, smaller: "Linearised", statistic: float, rows: Rows) -> Gain | None:
         """From 2 lr. None if what the smaller model lacks is not among this fit's finite coefficients or effects."""
+        remainder, extra = self._remainder, self.fit.n_parameters - smaller.fit.n_parameters
+        if remainder > _SLIGHT * extra:
+            remainder = max(remainder - smaller._remainder, 0.0)
+        # Once the expansion may be off by a whole parameter, the scores are safer, since they need none.
+        if remainder > max(self.models[0].dispersion, 1) and (gain := self._gain_in_scores(smaller, rows)):
+            return gain
         if self.fit.peak.drift is not None:
             return None
         contrasts = self._contrasts(smaller.fit)
-        whitening, extra = self.fit.whitening, self.fit.n_parameters - smaller.fit.n_parameters
+        whitening = self.fit.whitening
         loadings = [own @ contrast.T for own, contrast in zip(self._maps(whitening), contrasts, strict=True)]
         directions = np.linalg.qr(np.hstack(loadings))[0].T
         shared: Sequence[Indices] = smaller._predictor(0).factors
@@ -163,9 +214,6 @@ class Linearised:
             return None
         effects = [(factor, absorbed / rank) for factor in factors if absorbed]
         chance = restore(self.models, self._maps(directions @ whitening), rows, effects).chance
-        remainder = self._remainder
-        if remainder > _SLIGHT * extra:
-            remainder = max(remainder - smaller._remainder, 0.0)
         if not any(map(len, contrasts[1:])):  # for normal models, this is the fall in RSS over the variance
             statistic = math.expm1(min(self._bend * statistic, 300)) / self._bend
         bias = self._mean_gain * directions @ self._pull

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelpick.comparison.chance import Chance, variance_of_sum
-from modelpick.comparison.evidence import Evidence, normal_optimism
+from modelpick.comparison.chance import variance_of_sum
+from modelpick.comparison.evidence import Evidence
+from modelpick.comparison.linearised import Gain, normal_optimism
 from modelpick.criteria.f_test import f_test
 from modelpick.numerics.tails import log_chi_square_tail, log_f_tail
 from modelpick.numerics.weighted_chi_square import log_tails
@@ -85,11 +86,15 @@ class RobustTest(Test):
     """The extra parameters; fewer, if some of them vary more than others."""
     denominator_df: float
     """What the estimate of chance is worth; few, if a few rows or clusters carry it."""
+    by_scores: bool = False
+    """Whether the score statistic stands in for 2 lr, as it does for many effects that each rest on few rows."""
 
     @classmethod
-    def against(cls, f: float, chance: Chance) -> "RobustTest":
+    def of_gain(cls, gain: Gain) -> "RobustTest":
+        f, chance = gain.statistic / gain.mean, gain.chance
         df = max(chance.trace**2 / chance.square, 1.0) if chance.square else 1.0
-        return cls.of(f, log_f_tail(f, df, chance.df), numerator_df=df, denominator_df=chance.df)
+        log_p = log_f_tail(f, df, chance.df)
+        return cls.of(f, log_p, numerator_df=df, denominator_df=chance.df, by_scores=gain.by_scores)
 
 
 def robust_nested_test(evidence: Evidence, extra: int, nesting: Nesting, alpha: float) -> RobustTest:
@@ -99,7 +104,7 @@ def robust_nested_test(evidence: Evidence, extra: int, nesting: Nesting, alpha: 
     if (outer := large.linearised) and (inner := small.linearised):
         gain = outer.gain_over(inner, statistic, rows) if nesting.restricts else None
         if gain and gain.mean > 0:
-            return RobustTest.against(gain.statistic / gain.mean, gain.chance)
+            return RobustTest.of_gain(gain)
         if not nesting.same_family:
             own += outer.dispersion_bias
     # With no leverages to go by, chance is read from the rows' differences. Under the null, 2 lr tends to

@@ -18,6 +18,7 @@ from modelpick.data.dependence import Rows
 from modelpick.data.sample import Summary
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.options import Seeded
+from modelpick.reports.predictions import Predictions
 from modelpick.results import Notice, Result, defined
 
 
@@ -25,7 +26,7 @@ class RankingOptions(Seeded):
     criterion: CriterionName | None = None
     """What to rank by: by default `aic`, or `tic` under sampling weights."""
     confidence_level: float = Field(0.95, ge=0.5, le=0.999)
-    """The chance that the confidence set holds the best model."""
+    """The chance that the confidence set holds the best model, and the level of any predictions' intervals."""
 
     @property
     def for_pairs(self) -> VuongOptions:
@@ -42,6 +43,8 @@ class NamedModel(RankedModel):
     """It is in the confidence set when this is at least 1 - confidence_level; null with totals."""
     separated: bool = False
     """Whether some coefficients are infinite. It is then ranked by the supremum of its likelihood."""
+    predictions: Predictions | None = None
+    """At `new_data`."""
 
 
 @dataclass(frozen=True)

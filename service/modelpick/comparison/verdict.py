@@ -15,6 +15,7 @@ Method = Literal[
     "centred",
     "paired_t",
     "robust_lr",
+    "robust_score",
     "boundary_mixture",
     "parametric_bootstrap",
     "z_test",

@@ -29,6 +29,7 @@ _METHOD_NAMES: dict[Method, str] = {
     "centred": "the centred Vuong test",
     "paired_t": "the paired t test",
     "robust_lr": "the robust likelihood ratio test",
+    "robust_score": "the robust score test",
     "boundary_mixture": "the likelihood ratio test on the boundary",
     "parametric_bootstrap": "the bootstrapped likelihood ratio test",
     "z_test": "Vuong's z test",
@@ -151,7 +152,9 @@ class Judge:
     @property
     def default(self) -> Decision:
         if self.robust:
-            return Decision(self._nested_method("robust_lr"), self.robust, self._extra)
+            return Decision(
+                self._nested_method("robust_score" if self.robust.by_scores else "robust_lr"), self.robust, self._extra
+            )
         if self._assumed or self.lead is None:
             return self._assumed or _COINCIDING
         if self.shi:

@@ -49,8 +49,7 @@ def vuong_from_log_likelihoods(request: VuongLogLikelihoodsRequest) -> Compariso
 @router.post("/rankings", operation_id="rankModels", summary="Rank several models on a table")
 def rankings(request: RankingsRequest) -> Rankings:
     """Fits each, ranks them, and gives the set of those that cannot be ruled out as best."""
-    specs = [model.spec(f"model{index + 1}", "models", index) for index, model in enumerate(request.models)]
-    return rank_fitted(request.source(), specs, request)
+    return rank_fitted(request.source(), request.specs(), request, request.new_table())
 
 
 @router.post("/rankings/log-likelihoods", operation_id="rankLogLikelihoods", summary="Rank models fitted elsewhere")

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from modelpick.budget import BUDGET
 from modelpick.comparison.cox import CoxOptions
+from modelpick.comparison.fitted_rankings import FittedRankingOptions
 from modelpick.comparison.rankings import RankingOptions
 from modelpick.comparison.supplied import HeldOutOptions, Supplied, SuppliedOptions, SuppliedRows
 from modelpick.comparison.supplied_rankings import Entrant
@@ -20,6 +21,7 @@ from modelpick.server.schemas.common import (
     Numbers,
     Timed,
 )
+from modelpick.server.schemas.data import WithNewData
 from modelpick.server.schemas.examples import FIRST, HALD, NEGATIVE_BINOMIAL, POISSON, SECOND, VISITS, example
 from modelpick.server.schemas.models import Clustered, ModelDefinition, WithData
 
@@ -114,13 +116,16 @@ class VuongLogLikelihoodsRequest(SuppliedOptions, WithRowArrays):
     """The second model."""
 
 
-class RankingsRequest(RankingOptions, Clustered):
+class RankingsRequest(FittedRankingOptions, WithNewData, Clustered):
     """Models of any families for one table."""
 
     model_config = example(data=VISITS, models=[POISSON, NEGATIVE_BINOMIAL])
 
     models: Annotated[list[ModelDefinition], *_MODEL_LIST]
     """Unnamed ones are called model1, model2 and so on."""
+
+    def specs(self) -> list[ModelSpec]:
+        return [model.spec(f"model{index + 1}", "models", index) for index, model in enumerate(self.models)]
 
 
 class LikelihoodSummary(Schema):
