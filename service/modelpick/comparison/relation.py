@@ -9,6 +9,7 @@ from modelpick.comparison.flats import Flat, shared_span
 from modelpick.comparison.verdict import Relation
 from modelpick.errors import Refusal, quote
 from modelpick.families.family import Family, Part
+from modelpick.families.location_scale import GAUSSIAN, LOGNORMAL
 from modelpick.families.supports import COUNTS, LEVELS, ORDERED_LEVELS
 from modelpick.fitting.basis import Dense
 from modelpick.fitting.fit import Fit
@@ -83,7 +84,10 @@ def sub_families(family: Family, constant_dispersion: bool = True) -> dict[Famil
     return found
 
 
-def _family(fit: Fit) -> Family:
+def family_beside(fit: Fit, other: Fit) -> Family:
+    """The fit's family under the name that shows how it relates to the other's."""
+    if fit.model.family is LOGNORMAL and other.model.logged and not fit.model.logged:
+        return GAUSSIAN
     return fit.model.family.same_as or fit.model.family
 
 
@@ -113,7 +117,11 @@ def _mean_containment(large: Fit, small: Fit, outer: Family, inner: Family) -> i
 
 def _containment(large: Fit, small: Fit) -> int | None:
     """None unless every distribution of `small` is one of `large`; then how many parameters are on a boundary."""
-    weights, outer, inner = large.model.sample.weighting.metric, _family(large), _family(small)
+    weights, outer, inner = (
+        large.model.sample.weighting.metric,
+        family_beside(large, small),
+        family_beside(small, large),
+    )
     through_hurdle = outer.zero_part == "hurdle" and inner.zero_part != "hurdle" and inner.support is COUNTS
     if through_hurdle and outer.base:
         boundary = _mean_containment(large, small, outer.base, inner.base or inner)
@@ -155,8 +163,12 @@ def _tends_to(family: Family, other: Family) -> bool:
 
 
 def relate(a: Fit, b: Fit) -> Kinship:
-    floor = max(fit.model.family.support.floor for fit in (a, b))
-    if a.model.logged != b.model.logged or not _same(_entry(a.model).clip(floor), _entry(b.model).clip(floor)):
+    floor = max(0.0 if fit.model.logged else fit.model.family.support.floor for fit in (a, b))
+    first, second = family_beside(a, b), family_beside(b, a)
+    logged = [
+        fit.model.logged or (family is GAUSSIAN is not fit.model.family) for fit, family in ((a, first), (b, second))
+    ]
+    if logged[0] != logged[1] or not _same(_entry(a.model).clip(floor), _entry(b.model).clip(floor)):
         return Kinship("non_nested")
     large, small = (a, b) if a.n_parameters >= b.n_parameters else (b, a)
     boundary = _containment(large, small)
@@ -165,12 +177,11 @@ def relate(a: Fit, b: Fit) -> Kinship:
             return Kinship("nested", boundary)
     elif boundary is not None and _containment(small, large) is not None:
         return Kinship("equivalent")
-    first, second = _family(a), _family(b)
     common = next((family for family in sub_families(first) if family in sub_families(second)), None)
     # Models of counts or of levels share at least their members without regressors.
     kin = common or first.support is second.support is COUNTS or (a.model.levels and b.model.levels)
     if kin and _flat(a, "mean").meets(_flat(b, "mean"), a.model.sample.weighting.metric):
-        return Kinship("overlapping", common_family=common)
+        return Kinship("overlapping", common_family=common if a.model.logged == b.model.logged else None)
     return Kinship("overlapping" if _tends_to(first, second) or _tends_to(second, first) else "non_nested")
 
 

@@ -124,9 +124,6 @@ class Climb(Protocol):
         """The predictors and the rows' log-densities at that peak."""
 
 
-Starts = Callable[[Climb], list[Start]]
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Family:
     name: str
@@ -139,6 +136,8 @@ class Family:
     """P(Y > y), if there is no `tail` or that is slow."""
     quantile: OfValues | None = None
     """By default the survival function is inverted."""
+    chances: Callable[[Matrix], Matrix] | None = None
+    """For a response with levels: from the predictors to one row of probabilities per level."""
     mean: OfRows | None = None
     """Per trial; infinite or NaN where there is none."""
     draw: Callable[[np.random.Generator, Matrix, Vector], Vector] | None = None
@@ -152,10 +151,12 @@ class Family:
     extra: Literal["trials", "minimum"] | None = None
     """What the density needs besides y: the trials, or the point of truncation."""
     restrictions: tuple[Restriction, ...] = ()
-    starts: Starts | None = None
+    starts: Callable[[Climb], list[Start]] | None = None
     """By default one: from the peak on the boundary if there is a boundary, and otherwise the parameters' own."""
-    further_starts: Starts | None = None
-    """For when those leave a doubt."""
+    further_starts: Callable[[Climb, Matrix, bool], list[Start]] | None = None
+    """From the predictors at the best peak so far, and whether it has a close rival or is not finite."""
+    spikes: bool = False
+    """Whether the likelihood can rise without bound on a few rows. Such a climb loses to any that ends."""
     several_peaks: bool = False
     """Whether the likelihood may have local maxima, so that a neighbour's fit is no safe start."""
     when_stuck: str | None = None

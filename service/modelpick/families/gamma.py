@@ -7,13 +7,28 @@ import numpy as np
 from scipy import special
 
 from modelpick.arrays import Matrix, Vector, kernel
-from modelpick.families.family import Evaluate, Family, Restriction, differentiated, mean_with, scale, store
-from modelpick.families.links import LOG
-from modelpick.families.location_scale import EXPONENTIAL, log_of
+from modelpick.families.family import (
+    Climb,
+    Evaluate,
+    Family,
+    Parameter,
+    Restriction,
+    Start,
+    differentiated,
+    mean_with,
+    scale,
+    store,
+)
+from modelpick.families.links import IDENTITY, LOG
+from modelpick.families.location_scale import EXPONENTIAL, LOGNORMAL, WEIBULL, log_of
+from modelpick.families.starts import scattered
 from modelpick.families.supports import POSITIVE
-from modelpick.numerics.incomplete import log_gamma_tail
+from modelpick.numerics.incomplete import log_gamma_density, log_gamma_tail
 from modelpick.numerics.jets import Jet, exp, log_complement, log_sum
 from modelpick.numerics.special import LOG_ROOT_TWO_PI, log_phi, stirling_remainder
+
+_NEARLY_LOGNORMAL = 1e-4  # in Q
+_WIDE = 0.1  # an inverse Gaussian's squared coefficient of variation, from which it can give up on some rows
 
 
 @kernel
@@ -64,6 +79,46 @@ def _inverse_gaussian_tail(y: Vector, extra: Vector, upper: bool) -> Evaluate:
     return differentiated(formula)
 
 
+def _inverse_gaussian_starts(climb: Climb, best: Matrix, doubtful: bool) -> list[Start]:
+    wide = (best[0] + best[1]).max() > math.log(_WIDE)
+    return scattered(INVERSE_GAUSSIAN, climb) if wide and climb.y.size < 100 * climb.width("mean") else []
+
+
+def _generalized_density(y: Vector, extra: Vector) -> Evaluate:
+    log_y = np.log(y)
+    return differentiated(
+        lambda mu, log_sigma, q: log_gamma_density(q, (log_y - mu) * exp(-log_sigma)) - log_sigma - log_y
+    )
+
+
+def _generalized_tail(y: Vector, extra: Vector, upper: bool) -> Evaluate:
+    log_y = np.log(y)
+    return differentiated(lambda mu, log_sigma, q: log_gamma_tail(q, (log_y - mu) * exp(-log_sigma), upper))
+
+
+def _generalized_quantile(p: Vector, predictors: Matrix, extra: Vector) -> Vector:
+    mu, log_sigma, q = predictors
+    z, shape = special.ndtri(p), q**-2.0
+    gammas = np.where(q > 0, special.gammaincinv(shape, p), special.gammainccinv(shape, p))
+    w = np.where(abs(q) < _NEARLY_LOGNORMAL, z - q * (z * z + 2) / 6, np.log(gammas / shape) / q)
+    return np.asarray(np.exp(mu + np.exp(log_sigma) * w))
+
+
+def _generalized_mean(predictors: Matrix, extra: Vector) -> Vector:
+    mu, sigma, q = predictors[0], np.exp(predictors[1]), predictors[2]
+    exact = special.gammaln(q**-2.0 + sigma / q) - special.gammaln(q**-2.0) + 2 * sigma / q * np.log(abs(q))
+    near = sigma**2 / 2 - q * (sigma / 2 + sigma**3 / 6) + q * q * (sigma**2 / 4 + sigma**4 / 12)
+    return np.where(sigma * q > -1, np.exp(mu + np.where(abs(q) < 10 * _NEARLY_LOGNORMAL, near, exact)), np.inf)
+
+
+def _generalized_starts(climb: Climb) -> list[Start]:
+    return [
+        Start(LOGNORMAL, {"constant": 0.0}),
+        Start(WEIBULL, {"constant": 1.0}),
+        Start(LOGNORMAL, {"constant": -1.0}),
+    ]
+
+
 def exp_of_first(predictors: Matrix, extra: Vector) -> Vector:
     return np.asarray(np.exp(predictors[0]))
 
@@ -93,6 +148,21 @@ INVERSE_GAUSSIAN = Family(
     draw=lambda random, predictors, extra: random.wald(np.exp(predictors[0]), np.exp(-predictors[1])),
     guess=log_of,
     saturated=log_of,
+    further_starts=_inverse_gaussian_starts,
     several_peaks=True,
     takes_precisions=True,
+)
+GENERALIZED_GAMMA = Family(
+    name="generalized_gamma",
+    parameters=(mean_with(LOG, "mu"), scale("sigma"), Parameter("Q", "constant", IDENTITY, at_infinity="no_fit")),
+    support=POSITIVE,
+    density=_generalized_density,
+    tail=_generalized_tail,
+    quantile=_generalized_quantile,
+    mean=_generalized_mean,
+    guess=log_of,
+    restrictions=(Restriction(WEIBULL), Restriction(LOGNORMAL), Restriction(GAMMA, constant_dispersion=True)),
+    starts=_generalized_starts,
+    several_peaks=True,
+    when_stuck="In a small or sharply bounded sample Q can grow without end. Use weibull, gamma or lognormal.",
 )

@@ -76,9 +76,9 @@ def _inflated_starts(counts: Family, simpler: Family | None, climb: Climb) -> li
     return [*_from_simpler(climb, simpler), Start(counts, {"zero": -2.0}), many]
 
 
-def _edge_starts(counts: Family, climb: Climb) -> list[Start]:
+def _edge_starts(counts: Family, climb: Climb, best: Matrix, doubtful: bool) -> list[Start]:
     """Starts with structural zeros at one end of the zero part's regressors only, where other peaks hide."""
-    if climb.width("zero") < 2:
+    if climb.width("zero") < 2 or not doubtful:
         return []
     (predictors, log_masses), weights = climb.fitted(counts), climb.weights
     # Each row's slope of the log-likelihood as inflation starts from nothing.

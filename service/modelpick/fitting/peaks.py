@@ -96,8 +96,11 @@ class _Climber:
             best = _highest(climbs)
             rivals = edges + [climb for climb in climbs if climb.value < best.value - _SAME_PEAK]
             doubtful = any(rival.value > best.value - _CLEAR_MARGIN for rival in rivals)
-            if family.further_starts and (doubtful or not best.regular):
-                best = _highest([best, *self._climb(likelihood, family.further_starts(self))])
+            if family.further_starts:
+                starts = family.further_starts(
+                    self, likelihood.predictors(best.point.theta), doubtful or not best.regular
+                )
+                best = _highest([best, *self._climb(likelihood, starts)])
             if not math.isfinite(best.value):  # the guesses' regression left the family's range
                 level = float(np.average(self.guesses(family), weights=self.weights))
                 best = self._climb(likelihood, [Start(None, {"mean": level})])[0]
@@ -172,6 +175,8 @@ class _Climber:
 
 def _highest(peaks: list[Peak]) -> Peak:
     """The first of the highest, within rounding."""
+    if peaks[0].likelihood.family.spikes:
+        peaks = [peak for peak in peaks if peak.converged] or peaks
     values = [peak.value if math.isfinite(peak.value) else -math.inf for peak in peaks]
     enough = max(values) - 10 * negligible_gain(peaks[0].likelihood)
     return next(peak for peak, value in zip(peaks, values, strict=True) if value >= enough)

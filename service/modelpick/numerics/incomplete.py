@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modelpick.arrays import Mask, Matrix
+from modelpick.arrays import Mask, Matrix, Vector
 from modelpick.numerics.fractions import beta_fractions, gamma_fractions
 from modelpick.numerics.jets import (
     Jet,
@@ -75,14 +75,14 @@ def log_gamma_tail(q: Jet, w: Jet, upper: bool) -> Jet:
     return piecewise(near, by_expansion, by_fraction, q, w)
 
 
-def log_beta_kernel(log_size: Jet, mean_logit: Jet, log_x: Jet, log_rest: Jet) -> Jet:
+def log_beta_kernel(log_size: Jet, mean_logit: Jet, log_x: Jet | Vector, log_rest: Jet | Vector) -> Jet:
     """log(x^a (1 - x)^b/B(a, b)), where a + b is the size and a/(a + b) the mean."""
     log_mean = log_expit(mean_logit)
     log_other = log_expit(-mean_logit)
     log_a, log_b = log_size + log_mean, log_size + log_other
-    divergence = exp(log_a) * (log_x - log_mean) + exp(log_b) * (log_rest - log_other)
+    divergence = exp(log_a) * (log_mean - log_x) + exp(log_b) * (log_other - log_rest)
     rest = stirling(log_size) - LOG_ROOT_TWO_PI
-    return divergence + 0.5 * (log_a + log_other) + rest - stirling(log_a) - stirling(log_b)
+    return 0.5 * (log_a + log_other) - divergence + rest - stirling(log_a) - stirling(log_b)
 
 
 def log_beta_tail(log_a: Jet, log_b: Jet, logit: Jet, upper: bool) -> Jet:
