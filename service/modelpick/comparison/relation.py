@@ -11,11 +11,11 @@ from modelpick.errors import Refusal, quote
 from modelpick.families.family import Family, Part
 from modelpick.families.location_scale import GAUSSIAN, LOGNORMAL
 from modelpick.families.supports import COUNTS, LEVELS, ORDERED_LEVELS
-from modelpick.fitting.basis import Dense
 from modelpick.fitting.fit import Fit
 from modelpick.fitting.likelihood import Block, Likelihood
 from modelpick.fitting.peaks import reaches_constant
 from modelpick.fitting.plan import CENSORING_FIELDS
+from modelpick.fitting.regressors import Regressors
 from modelpick.fitting.specification import Model
 
 
@@ -95,10 +95,9 @@ def _flat(fit: Fit, part: Part) -> Flat:
     """In the direction and units of the distribution's scale, which related families share."""
     family, rows = fit.model.family, fit.model.sample.rows
     if part not in family.index:
-        return Flat(np.empty((0, rows)), np.zeros(rows))
-    vectors, offset = fit.bases[part].vectors, fit.model.known.get(part, np.zeros(rows))
-    vectors = vectors if family.has_intercept else np.vstack([np.ones(rows), vectors])
-    return Flat(vectors, offset / family.parameters[family.index[part]].power)
+        return Flat(Regressors.of(np.empty((0, rows))), np.zeros(rows))
+    offset = fit.model.known.get(part, np.zeros(rows)) / family.parameters[family.index[part]].power
+    return Flat(fit.spanning, offset, fit.model.effects) if part == "mean" else Flat(fit.bases[part].regressors, offset)
 
 
 def _mean_containment(large: Fit, small: Fit, outer: Family, inner: Family) -> int | None:
@@ -108,7 +107,7 @@ def _mean_containment(large: Fit, small: Fit, outer: Family, inner: Family) -> i
         return boundary if own.holds(other, weights) else None
     # Across links, only a predictor that is free in every cell holds the other model.
     if inner.support in (LEVELS, ORDERED_LEVELS) and outer.support in (LEVELS, ORDERED_LEVELS):
-        boundary = 0 if outer.support is LEVELS or (len(other.basis) < 2 and not other.offset.any()) else None
+        boundary = 0 if outer.support is LEVELS or (other.size < 2 and not other.offset.any()) else None
     else:
         within = sub_families(outer if outer.zero_part else outer.base or outer, constant_dispersion).items()
         boundary = next((count for family, count in within if family.name == inner.name), None)
@@ -186,15 +185,15 @@ def relate(a: Fit, b: Fit) -> Kinship:
 
 
 def common_likelihood(a: Fit, b: Fit, family: Family) -> Likelihood | None:
-    """Of the largest model of that family within both; None if their offsets differ."""
+    """Of the largest model of that family within both; None if their offsets differ or either absorbs effects."""
     parts, weights = {}, a.model.sample.weighting.metric
     for part, place in family.index.items():
         first, second = _flat(a, part), _flat(b, part)
-        if not np.array_equal(first.offset, second.offset):
+        if first.effects or second.effects or not np.array_equal(first.offset, second.offset):
             return None
-        vectors = shared_span(first.basis, second.basis, weights) if part != "constant" else a.bases[part].vectors
+        shared = shared_span(first.basis, second.basis, weights) if part != "constant" else first.basis
         if part == "mean" and not family.has_intercept:
-            vectors = shared_span(a.basis.vectors, b.basis.vectors, weights)
+            shared = shared_span(a.basis.regressors, b.basis.regressors, weights)
         offset = first.offset * family.parameters[place].power if first.offset.any() else None
-        parts[part] = Block(Dense.of(vectors), offset)
+        parts[part] = Block(shared, offset)
     return replace(a.likelihood, family=family, parts={**a.likelihood.parts, **parts})

@@ -1,26 +1,32 @@
 """One fitted model, by least squares or by Newton's method."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.budget import scratch
 from modelpick.data.sample import check_design_size
 from modelpick.errors import Refusal
 from modelpick.families.family import Part
-from modelpick.fitting.basis import Basis, Span
+from modelpick.fitting.absorbed_poisson import absorbed_peak, live_weights
+from modelpick.fitting.basis import Basis
 from modelpick.fitting.diagnosis import Diagnosis
 from modelpick.fitting.least_squares import Estimates, LeastSquares
 from modelpick.fitting.likelihood import Block, Likelihood, Point
 from modelpick.fitting.newton import Peak
 from modelpick.fitting.peaks import counterpart, highest_peak, project_exactly
+from modelpick.fitting.projection import Projection
+from modelpick.fitting.regressors import Regressors
+from modelpick.fitting.spans import span_of
 from modelpick.fitting.specification import Model
 from modelpick.lazy import lazy
 from modelpick.numerics.factorise import inverse_of_lower, weighted_products
-from modelpick.numerics.jets import VALUE
+from modelpick.numerics.jets import VALUE, first, second
 from modelpick.results import Notice
 
 _FLAT = 1e-15  # of a curvature, in the Hessian's correlations, per parameter
@@ -38,6 +44,16 @@ def whitener(hessian: Matrix) -> Matrix:
     curved = curvatures > _FLAT * len(hessian)
     whitening: Matrix = (directions * np.where(curved, abs(curvatures) + 1e-300, np.inf) ** -0.5).T / scales
     return whitening
+
+
+def _metric(model: Model) -> Vector:
+    """The weights under which a model's bases are orthonormal."""
+    metric = model.sample.weighting.metric
+    return (
+        live_weights(model.effects.levels, model.observations.y, metric)
+        if model.effects and not model.linear
+        else metric
+    )
 
 
 class Coefficients(NamedTuple):
@@ -67,10 +83,25 @@ class Fit:
     def basis(self) -> Basis:
         return self.bases["mean"]
 
+    @lazy
+    def spanning(self) -> Regressors:
+        """An orthonormal basis of the mean's columns under the sample's weights, net of any absorbed effects."""
+        model = self.model
+        if model.effects and not model.linear:
+            return (
+                span_of(model.design, model.sample.weights, False, effects=model.effects).basis(self.columns).regressors
+            )
+        return self.basis.with_constant or self.basis.regressors
+
     @property
     def n_parameters(self) -> int:
         """A parameter on its boundary was still estimated, so it counts."""
-        return self.likelihood.size
+        return self.likelihood.size + self.model.absorbed_rank
+
+    @property
+    def mean_rank(self) -> int:
+        """The p of n - p."""
+        return self.basis.kept.size + self.model.absorbed_rank
 
     @property
     def log_likelihood(self) -> float:
@@ -112,18 +143,47 @@ class Fit:
     def whitened_scores(self, rows: slice) -> Matrix:
         return self.whitening @ self.scores(rows)
 
+    def meat(self, weights: Vector) -> Matrix:
+        """The weighted sum of the outer products of the rows' scores."""
+        return self.peak.likelihood.meat(self.peak.point.theta, weights)
+
     def trace(self) -> float:
-        """tr(S'S I^-1)."""
-        return float(np.trace(weighted_products(self.whitened_scores, self.model.sample.weighting.squares)))
+        """tr(S'S I^-1), with any absorbed effects among the parameters."""
+        squares, effects = self.model.sample.weighting.squares, self.model.effects
+        if self.peak.drift is None:
+            trace = np.vdot(self.whitening @ self.meat(squares), self.whitening)
+        else:  # along a flat direction, whitening would magnify the rounding of the products
+            trace = np.trace(weighted_products(self.whitened_scores, squares))
+        if effects:
+            leverages = Projection(effects.levels, -self.model.sample.weights * self.outputs[second(0, 0)]).leverages
+            trace += squares @ (leverages * self.outputs[first(0)] ** 2)
+        return float(trace)
 
     def pearson_statistic(self) -> float:
         """NaN unless the family's mean fixes its variance."""
+        return self._pearson_statistic
+
+    @lazy
+    def _pearson_statistic(self) -> float:
         family, seen = self.model.family, self.model.observations
         if family.variance is None or family.mean is None or not seen.plain:
             return math.nan
         errors = seen.y - seen.extra * family.mean(self.predictors, seen.extra)
         variances = family.variance(self.predictors, seen.extra)
         return float(self.model.sample.weights @ np.where(variances > 0, errors**2 / variances, 0))
+
+    def effects_at(self, new_codes: Mapping[str, Indices]) -> Vector:
+        """The absorbed effects' part of the predictor at new rows, from their codes in each column of `absorb`.
+
+        It is NaN at a code of -1 and at levels that the data do not link, and -inf in a group of zero counts.
+        """
+        model, coefficients = self.model, np.nan_to_num(self.coefficients(0).values)
+        assert model.effects is not None
+        values, starts = self.predictors[0] - model.offset, model.design.starts
+        for term in range(len(model.design.labels)):
+            with scratch():
+                values -= coefficients[starts[term] : starts[term + 1]] @ model.design.term_columns(term)
+        return model.effects.extend(values, _metric(model), [new_codes[name] for name in model.plan.absorbed])
 
     def reached_coefficients(self, place: int) -> Coefficients:
         """Of a parameter of the family of `peak`."""
@@ -157,7 +217,7 @@ class Fit:
         """Of each of the part's parameters in turn. W'W is the covariance of theta; by default the model's own."""
         if whitening is None:
             n, linear = self.model.sample.n, self.model.linear
-            whitening = self.whitening * (math.sqrt(n / (n - self.basis.kept.size)) if linear else 1.0)
+            whitening = self.whitening * (math.sqrt(n / (n - self.mean_rank)) if linear else 1.0)
         pieces = []
         for place, parameter in enumerate(self.model.family.parameters):
             if parameter.part == part:
@@ -190,15 +250,26 @@ class Fitter:
     """Fits one model, or any subset of its columns, from one factorisation."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self._metric = model, model.sample.weighting.metric
+        self.model, self._metric, constant = model, _metric(model), Basis.constant(model.sample.rows)
         self.least_squares = LeastSquares.of(model) if model.linear else None
-        factor = self.least_squares.factor if self.least_squares else None
         spans = {
-            part: Span(own.columns, self._metric, own.formula.intercept, factor) for part, own in model.designs.items()
+            part: span_of(own, self._metric, own.formula.intercept, effects=model.effects)
+            for part, own in model.designs.items()
+            if not self.least_squares
         }
-        self._span, constant = spans.pop("mean"), Basis.constant(model.sample.rows)
+        self._span = self.least_squares.span if self.least_squares else spans.pop("mean")
         self._bases: dict[Part, Basis] = {"dispersion": constant, "constant": constant}
         self._bases |= {part: span.basis() for part, span in spans.items()}
+
+    @lazy
+    def _known(self) -> dict[Part, Vector]:
+        """The offsets. A linear model's also holds the effects that fit the response, which its basis is net of."""
+        model = self.model
+        if not model.effects or not self.least_squares:
+            return model.known
+        offset, span = model.linear_response.copy(), self._span
+        span.combined(np.array([span.width]), np.ones((1, 1))).add_to(offset, -span.factor.scales[-1:], 0)
+        return {"mean": offset}
 
     def attempt(self, columns: Indices | None = None, near: Fit | None = None) -> Fit:
         """A fit that may have a `problem`. `near` is a fit of similar columns to start from."""
@@ -210,6 +281,10 @@ class Fitter:
         bases, likelihood = self._likelihood(basis if model.family.has_intercept else basis.without_constant())
         if model.mean_blocks > 1:
             check_design_size(likelihood.size, 1, f" Each of its columns counts {model.mean_blocks} times.")
+        if model.effects:
+            peak = absorbed_peak(likelihood, model.effects.levels, self._metric)
+            bases["mean"] = replace(basis, regressors=peak.likelihood.blocks[0].regressors)
+            return Fit(model, columns, bases, peak.likelihood, peak, None)
         usable = near and not near.boundary and near.peak.converged and not model.family.several_peaks
         peak = highest_peak(likelihood, self._start_near(near, likelihood) if near and usable else None)
         return Fit(model, columns, bases, likelihood, peak, None)
@@ -217,7 +292,7 @@ class Fitter:
     def _likelihood(self, basis: Basis) -> tuple[dict[Part, Basis], Likelihood]:
         model, bases = self.model, self._bases.copy()
         bases["mean"] = basis
-        parts = {part: Block(own.regressors, model.known.get(part)) for part, own in bases.items()}
+        parts = {part: Block(own.regressors, self._known.get(part)) for part, own in bases.items()}
         return bases, Likelihood(model.family, model.observations, model.sample.weights, parts)
 
     def _start_near(self, near: Fit, likelihood: Likelihood) -> Vector:
@@ -229,7 +304,7 @@ class Fitter:
 
     def _by_least_squares(self, least_squares: LeastSquares, columns: Indices) -> Fit:
         """In an orthonormal basis the estimates are the effects and the Hessian is diagonal, so no row is read."""
-        model, factor, total = self.model, least_squares.factor, float(self._metric.sum())
+        model, factor, total = self.model, least_squares.factor, self._span.total
         kept, triangle, effects, rss = least_squares.solve(columns)
         bases, likelihood = self._likelihood(self._span.basis_from(columns, kept, triangle))
         rss = np.float64(rss * least_squares.unit if rss * least_squares.unit > least_squares.zero_rss else 0.0)

@@ -3,21 +3,22 @@
 Each of the family's parameters has one block of coefficients, and theta holds those blocks in the family's order.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
-from modelpick.budget import reserve_cells
+from modelpick.budget import checkpoint, reserve_cells
 from modelpick.families.family import Family, Part
 from modelpick.families.observations import Observations
-from modelpick.fitting.basis import Dense, Regressors
+from modelpick.fitting.regressors import Regressors
 from modelpick.lazy import lazy
-from modelpick.numerics.factorise import row_blocks
-from modelpick.numerics.jets import VALUE, first
+from modelpick.numerics.columns import Columns, over_runs, runs, sum_over_runs
+from modelpick.numerics.jets import VALUE, first, second
 
 
 class Block(NamedTuple):
@@ -27,7 +28,7 @@ class Block(NamedTuple):
     offset: Vector | None = None
 
     def take(self, rows: Indices) -> "Block":
-        return Block(Dense.of(self.regressors.rows(rows)), None if self.offset is None else self.offset[rows])
+        return Block(self.regressors.take(rows), None if self.offset is None else self.offset[rows])
 
 
 class Point(NamedTuple):
@@ -90,48 +91,108 @@ class Likelihood:
         parts = {part: block.take(rows) for part, block in self.parts.items()}
         return Likelihood(self.family, self.observations.take(rows), weights, parts)
 
-    def predictors(self, theta: Vector, start: int = 0, stop: int | None = None) -> Matrix:
-        """One row per parameter of the family."""
-        predictors = np.empty((len(self.blocks), (self.weights.size if stop is None else stop) - start))
-        for predictor, (regressors, offset), own in zip(predictors, self.blocks, self.slices, strict=True):
-            predictor[:] = 0.0 if offset is None else offset[start:stop]
-            regressors.add_to(predictor, theta[own], start)
+    @lazy
+    def _layout(self) -> list[tuple[Columns, slice]]:
+        """Each block's columns, and their place among all. Sums over rows are taken on these, and mixed once."""
+        columns = [block.regressors.columns for block in self.blocks]
+        edges = list(accumulate((own.size for own in columns), initial=0))
+        return list(zip(columns, map(slice, edges, edges[1:]), strict=True))
+
+    @lazy
+    def _mixing(self) -> Matrix | None:
+        if all(block.regressors.mixing is None for block in self.blocks):
+            return None
+        mixing = np.zeros((self.size, self._width))
+        for (regressors, _), own, (_, theirs) in zip(self.blocks, self.slices, self._layout, strict=True):
+            mixing[own, theirs] = np.eye(regressors.size) if regressors.mixing is None else regressors.mixing
+        return mixing
+
+    @lazy
+    def _width(self) -> int:
+        return int(self._layout[-1][1].stop)
+
+    def _unmixed(self, theta: Vector) -> Vector:
+        return theta if self._mixing is None else theta @ self._mixing
+
+    def _predictors(self, coefficients: Vector, start: int, stop: int, offsets: bool = True) -> Matrix:
+        predictors = np.zeros((len(self.blocks), stop - start))
+        for place, (columns, own) in enumerate(self._layout):
+            if offsets and (offset := self.blocks[place].offset) is not None:
+                predictors[place] = offset[start:stop]
+            columns.add_to(predictors[place], coefficients[own], start)
         return predictors
+
+    def _jet(self, coefficients: Vector, start: int, stop: int) -> Matrix:
+        return self.observations.log_likelihoods(self.family, start, stop)(self._predictors(coefficients, start, stop))
+
+    def _by_rows(self, height: int, values_in: Callable[[int, int], Matrix]) -> Matrix:
+        values = np.empty((height, self.weights.size))
+
+        def fill(start: int, stop: int) -> None:
+            values[:, start:stop] = values_in(start, stop)
+
+        over_runs(fill, self.weights.size, self._width)
+        return values
+
+    def predictors(self, theta: Vector) -> Matrix:
+        """One row per parameter of the family."""
+        return self._by_rows(len(self.blocks), partial(self._predictors, self._unmixed(theta)))
 
     def moves(self, step: Vector) -> Matrix:
         """How far a step in theta moves each predictor in each row, in its own units."""
-        return np.asarray(abs(self.predictors(step) - self.predictors(0 * step)) / self.units[:, None])
+        moves = self._by_rows(len(self.blocks), partial(self._predictors, self._unmixed(step), offsets=False))
+        return np.asarray(abs(moves) / self.units[:, None])
 
     def jets(self, theta: Vector) -> Iterator[tuple[int, Matrix]]:
         """Runs of rows, each with its first row's number: their log-densities, as a jet in the predictors."""
-        for start, stop in row_blocks(self.weights.size, 4096 if self.size <= 64 else 512):
-            yield (
-                start,
-                self.observations.log_likelihoods(self.family, start, stop)(self.predictors(theta, start, stop)),
-            )
-
-    def at(self, theta: Vector) -> Point:
-        value, gradient, hessian = 0.0, np.zeros(theta.size), np.zeros((theta.size, theta.size))
-        layout = [(block.regressors, own) for block, own in zip(self.blocks, self.slices, strict=True)]
-        for start, jet in self.jets(theta):
-            if self._weighted:
-                jet *= self.weights[start : start + jet.shape[1]]
-            value += float(jet[VALUE].sum())
-            for a, (left, own) in enumerate(layout):
-                gradient[own] += left.sums(jet[first(a)], start)
-                for row, (right, other) in enumerate(layout[: a + 1], first(a) + 1):
-                    hessian[own, other] += left.products(right, jet[row], start)
-        for own in self.slices[1:]:
-            hessian[: own.start, own] = hessian[own, : own.start].T
-        return Point(theta, value, gradient, hessian)
+        coefficients = self._unmixed(theta)
+        for start, stop in runs(self.weights.size, self._width):
+            checkpoint()
+            yield start, self._jet(coefficients, start, stop)
 
     def outputs(self, theta: Vector) -> Matrix:
         """The jet of every row."""
         reserve_cells(first(len(self.blocks)) * self.weights.size, "the rows' derivatives")
-        outputs = np.empty((first(len(self.blocks)), self.weights.size))
-        for start, jet in self.jets(theta):
-            outputs[:, start : start + jet.shape[1]] = jet
-        return outputs
+        return self._by_rows(first(len(self.blocks)), partial(self._jet, self._unmixed(theta)))
+
+    def _products(self, weights: Callable[[int, int], Vector], start: int) -> Matrix:
+        """Of the columns of each two blocks in a run of rows, under that pair's weights."""
+        if len(self._layout) == 1:
+            return self._layout[0][0].products(self._layout[0][0], weights(0, 0), start)
+        products = np.empty((self._width, self._width))
+        for a, (left, own) in enumerate(self._layout):
+            for b, (right, other) in enumerate(self._layout[: a + 1]):
+                products[own, other] = block = left.products(right, weights(a, b), start)
+                products[other, own] = block.T
+        return products
+
+    def _mixed(self, products: Matrix) -> Matrix:
+        return products if self._mixing is None else self._mixing @ products @ self._mixing.T
+
+    def at(self, theta: Vector) -> Point:
+        coefficients = self._unmixed(theta)
+
+        def in_run(start: int, stop: int) -> tuple[float, Vector, Matrix]:
+            jet = self._jet(coefficients, start, stop)
+            if self._weighted:
+                jet *= self.weights[start:stop]
+            sums = [columns.sums(jet[first(a)], start) for a, (columns, _) in enumerate(self._layout)]
+            return jet[VALUE].sum(), np.concatenate(sums), self._products(lambda a, b: jet[second(a, b)], start)
+
+        value, gradient, hessian = sum_over_runs(in_run, self.weights.size, self._width)
+        return Point(
+            theta, float(value), gradient if self._mixing is None else self._mixing @ gradient, self._mixed(hessian)
+        )
+
+    def meat(self, theta: Vector, weights: Vector) -> Matrix:
+        """The weighted sum of the outer products of the rows' scores."""
+        coefficients = self._unmixed(theta)
+
+        def in_run(start: int, stop: int) -> tuple[Matrix]:
+            jet = self._jet(coefficients, start, stop)
+            return (self._products(lambda a, b: weights[start:stop] * jet[first(a)] * jet[first(b)], start),)
+
+        return self._mixed(sum_over_runs(in_run, self.weights.size, self._width)[0])
 
     def scores(self, outputs: Matrix, rows: slice = slice(None)) -> Matrix:
         """One row per entry of theta."""

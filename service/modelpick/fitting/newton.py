@@ -9,15 +9,15 @@ from modelpick.arrays import Matrix, Vector, kernel
 from modelpick.fitting.likelihood import Likelihood, Point
 from modelpick.numerics.orthogonal import dot
 
-_MAX_STEPS = 200
-_MAX_HALVINGS = 40
-_FLAT = 1e-13  # a curvature below this share of the largest
+MAX_STEPS = 200
+MAX_HALVINGS = 40
+FLAT = 1e-13  # a curvature below this share of the largest
 _NEGLIGIBLE_GAIN = 1e-9  # in log-likelihood, per thousand rows
-_NO_GAIN = 1e-14
-_ROUNDING = 1e-13  # of the terms that a log-likelihood sums
-_SUFFICIENT_SHARE = 1e-4  # of the gain that a step promised (Armijo's rule)
-_VISIBLE_MOVE = 0.02  # of a predictor, in its own units
-_CREEPING_STEPS = 4
+NO_GAIN = 1e-14
+ROUNDING = 1e-13  # of the terms that a log-likelihood sums
+SUFFICIENT_SHARE = 1e-4  # of the gain that a step promised (Armijo's rule)
+VISIBLE_MOVE = 0.02  # of a predictor, in its own units
+CREEPING_STEPS = 4
 _FIRST_REACH = 3.0  # the longest step from 0, in the predictors' units
 
 
@@ -47,7 +47,7 @@ def _newton_step(gradient: Vector, hessian: Matrix) -> tuple[Vector, bool]:
         for b in range(a):
             lower[a, b] = (-hessian[a, b] - dot(lower[a, :b], lower[b])) / lower[b, b]
         pivot = -hessian[a, a] - dot(lower[a, :a], lower[a])
-        if not pivot > _FLAT * abs(hessian[a, a]):
+        if not pivot > FLAT * abs(hessian[a, a]):
             return step, False
         lower[a, a] = math.sqrt(pivot)
         step[a] = (step[a] - dot(lower[a, :a], step)) / lower[a, a]
@@ -61,7 +61,7 @@ def _newton_step(gradient: Vector, hessian: Matrix) -> tuple[Vector, bool]:
 def _uphill_step(point: Point, units: Vector) -> tuple[Vector, Vector]:
     """Newton's step with every curvature made negative, and the direction of least curvature."""
     curvatures, directions = np.linalg.eigh(-point.hessian * np.outer(units, units))
-    floor = max(_FLAT * abs(curvatures).max(), 1e-200)
+    floor = max(FLAT * abs(curvatures).max(), 1e-200)
     directions *= units[:, None]
     step = directions @ (point.gradient @ directions / np.maximum(abs(curvatures), floor))
     return step, directions[:, 0].copy()
@@ -75,14 +75,14 @@ def _rounding(likelihood: Likelihood, value: float) -> float:
     """A large count's log-mass is a small difference of large terms."""
     seen = likelihood.observations
     sizes = np.maximum(seen.y, seen.extra) if likelihood.family.discrete else np.full(seen.y.size, math.e)
-    return _ROUNDING * (abs(value) + float(likelihood.weights @ (sizes * np.log(sizes))))
+    return ROUNDING * (abs(value) + float(likelihood.weights @ (sizes * np.log(sizes))))
 
 
 def maximise(likelihood: Likelihood, start: Vector) -> Peak:
     point, negligible = likelihood.at(start), negligible_gain(likelihood)
     units = likelihood.units.repeat([block.regressors.size for block in likelihood.blocks])
     rounding, previous_gain, creeping = 0.0, math.inf, 0
-    for _ in range(_MAX_STEPS):
+    for _ in range(MAX_STEPS):
         if not math.isfinite(point.value + point.hessian.sum()):
             break
         step, definite = _newton_step(point.gradient, point.hessian)
@@ -93,19 +93,19 @@ def maximise(likelihood: Likelihood, start: Vector) -> Peak:
             if not definite:
                 return Peak(likelihood, point, True, flattest)
             # At a true peak the steps vanish with the gain. Towards a limit they keep their length.
-            if reach @ reach * likelihood.n > _VISIBLE_MOVE**2 / 4 and likelihood.moves(step).max() > _VISIBLE_MOVE:
+            if reach @ reach * likelihood.n > VISIBLE_MOVE**2 / 4 and likelihood.moves(step).max() > VISIBLE_MOVE:
                 creeping += 1
-                if creeping == _CREEPING_STEPS:
+                if creeping == CREEPING_STEPS:
                     return Peak(likelihood, point, True, step)
-            elif gain < _NO_GAIN or gain > 0.5 * previous_gain:
+            elif gain < NO_GAIN or gain > 0.5 * previous_gain:
                 return Peak(likelihood, point, True)
         previous_gain = gain
         share = min(1.0, (_FIRST_REACH + abs(point.theta / units).max()) / reach.max())
-        for _ in range(_MAX_HALVINGS):
+        for _ in range(MAX_HALVINGS):
             trial = likelihood.at(point.theta + share * step)
             if trial.value < point.value and not rounding:
                 rounding = _rounding(likelihood, point.value)
-            if math.inf > trial.value >= point.value + _SUFFICIENT_SHARE * share * gain - rounding:
+            if math.inf > trial.value >= point.value + SUFFICIENT_SHARE * share * gain - rounding:
                 break
             share *= 0.4
         else:

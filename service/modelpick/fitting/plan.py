@@ -7,11 +7,13 @@ from modelpick.data.sample import ColumnUse, Sample
 from modelpick.data.source import Source
 from modelpick.data.table import Table
 from modelpick.errors import Path, Refusal, about, quote
+from modelpick.families.counts import POISSON
 from modelpick.families.family import Family, Part
 from modelpick.families.location_scale import GAUSSIAN, LOGNORMAL
 from modelpick.families.registry import FAMILIES, find_family
 from modelpick.formula.syntax import Node
-from modelpick.formula.terms import Formula, read_formula, uses_of
+from modelpick.formula.terms import Formula, read_formula
+from modelpick.formula.variables import uses_of
 
 FORMULA_FIELDS: dict[Part, str] = {"mean": "formula", "dispersion": "dispersion_formula", "zero": "zero_formula"}
 _COLUMN_FIELDS = ("offset", "trials", "event", "upper", "censored_below", "censored_above", "truncated_below")
@@ -32,6 +34,7 @@ class ModelSpec:
     censored_below: float | str | None = None
     censored_above: float | str | None = None
     truncated_below: float | str | None = None
+    absorb: Sequence[str] = ()
     name: str = ""
     path: Path = ()
     """Where this model stands in a request that has several."""
@@ -50,6 +53,8 @@ class Plan:
     """The mean's holds every offset."""
     roles: dict[str, Node]
     """The values of `trials`, `event` and the like, from those fields or from the formula's left side."""
+    absorbed: tuple[str, ...] = ()
+    """The columns of `absorb`, sorted."""
 
     @property
     def formula(self) -> Formula:
@@ -57,6 +62,7 @@ class Plan:
 
     def uses(self) -> list[ColumnUse]:
         uses = self.formula.response_uses()
+        uses += [(name, "groups") for name in self.absorbed]
         for role, node in self.roles.items():
             uses += [(node.text, "open_ended")] if role == "upper" else uses_of(node)
         return uses + [use for formula in self.formulas.values() for use in formula.predictor_uses()]
@@ -71,6 +77,7 @@ def fields_taken(family: Family) -> list[str]:
         "dispersion_formula": family.dispersion is not None,
         **dict.fromkeys(CENSORING_FIELDS, family.tail is not None and not family.discrete),
         "truncated_below": family.tail is not None,
+        "absorb": family.least_squares or family is POISSON,
         "precision_weights": family.takes_precisions,
     }
     return [field for field, applies in taken.items() if applies]
@@ -111,6 +118,21 @@ def _side_formula(field: str, text: str, table: Table, reserved: set[str], respo
     return formula
 
 
+def _absorbed(spec: ModelSpec, table: Table, family: Family, fields: list[str], response: str) -> tuple[str, ...]:
+    """`fields` are those of the model that take it beyond a plain regression."""
+    names = tuple(sorted({table.resolve(name, "absorb") for name in spec.absorb}))
+    if names and (not (takes := "absorb" in fields_taken(family)) or fields):
+        model = f"a model with {fields[0]}" if takes else f"the {family.name} family with the {family.link} link"
+        raise Refusal(
+            f"absorb is for normal linear and Poisson models. In {model}, effects that each rest on a few rows would "
+            "bias the other estimates (the incidental parameter problem). If the groups are large, use C(column).",
+            "absorb",
+        )
+    if response in names:
+        raise Refusal(f"The response {quote(response)} is also in absorb.", "absorb")
+    return names
+
+
 def _plan(spec: ModelSpec, source: Source, reserved: set[str]) -> Plan:
     family, table = find_family(spec.family, spec.link), source.table
     if spec.formula is None and table.form != "x":
@@ -131,7 +153,8 @@ def _plan(spec: ModelSpec, source: Source, reserved: set[str]) -> Plan:
         formula = replace(formula, offsets=[*formula.offsets, offset])
     elif formula.offsets:
         _check_applies("offset", family, "formula")
-    formulas: dict[Part, Formula] = {"mean": formula if family.has_intercept else replace(formula, intercept=True)}
+    own_constants = spec.absorb or not family.has_intercept
+    formulas: dict[Part, Formula] = {"mean": replace(formula, intercept=True) if own_constants else formula}
     reserved = reserved | {name for name, _ in formula.response_uses()}
     for part, field in list(FORMULA_FIELDS.items())[1:]:
         if "".join((text := getattr(spec, field) or "~ 1").split()) != "~1":
@@ -139,7 +162,8 @@ def _plan(spec: ModelSpec, source: Source, reserved: set[str]) -> Plan:
         elif part != "zero" or not family.zero_part:
             continue
         formulas[part] = _side_formula(field, text, table, reserved, response)
-    return Plan(spec, family, response, formulas, roles)
+    beyond = [*roles, *(["dispersion_formula"] if "dispersion" in formulas else [])]
+    return Plan(spec, family, response, formulas, roles, _absorbed(spec, table, family, beyond, response))
 
 
 def plan_models(source: Source, specs: Sequence[ModelSpec]) -> tuple[list[Plan], Sample]:
@@ -148,6 +172,7 @@ def plan_models(source: Source, specs: Sequence[ModelSpec]) -> tuple[list[Plan],
     groups: list[ColumnUse] = [(table.resolve(name, "clusters"), "groups") for name in source.clusters]
     reserved = {name for name, _ in groups} | ({weights} if weights is not None else set())
     for spec in specs:
+        reserved |= {table.resolve(name, *spec.path, "absorb") for name in spec.absorb}
         for field in _COLUMN_FIELDS:
             if isinstance(name := getattr(spec, field), str):
                 reserved.add(table.resolve(name, *spec.path, field))

@@ -1,7 +1,8 @@
 """Models that are ready to fit, all on the same rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,14 +12,20 @@ from modelpick.data.source import Source
 from modelpick.errors import Refusal, about
 from modelpick.families.family import Family, Part
 from modelpick.families.observations import Observations
+from modelpick.fitting.effects import Effects
 from modelpick.fitting.plan import FORMULA_FIELDS, Plan
 from modelpick.fitting.plan import ModelSpec as ModelSpec
 from modelpick.fitting.plan import plan_models as plan_models
 from modelpick.fitting.response import read_response
+from modelpick.formula.coding import learn_coding
 from modelpick.formula.design import Design, Purpose, build_design
 from modelpick.formula.syntax import Node
+from modelpick.formula.terms import Formula
 from modelpick.formula.variables import evaluate_numbers
 from modelpick.lazy import lazy
+
+_EFFECTS: WeakKeyDictionary[Sample, dict[tuple[str, ...], Effects]] = WeakKeyDictionary()
+"""Models of one sample share them, and they go when it does."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,12 @@ class Model:
     observations: Observations
     levels: list[str]
     """Of an ordinal or multinomial response."""
+    effects: Effects | None = None
+    """With them, the mean's design has no intercept."""
+
+    @property
+    def absorbed_rank(self) -> int:
+        return self.effects.rank if self.effects else 0
 
     @property
     def spec(self) -> ModelSpec:
@@ -100,11 +113,15 @@ def prepare(source: Source, spec: ModelSpec, purpose: Purpose = "fit") -> Model:
     return realise(plans[0], sample, purpose)
 
 
+def _same_design(a: Plan, b: Plan) -> bool:
+    return a.formula == b.formula and bool(a.absorbed) == bool(b.absorbed)
+
+
 def realise_all(plans: Sequence[Plan], sample: Sample) -> list[Model]:
     """Models with the same formula share one design."""
     models: list[Model] = []
     for plan in plans:
-        shared = next((model.design for model in models if model.plan.formula == plan.formula), None)
+        shared = next((model.design for model in models if _same_design(model.plan, plan)), None)
         with about(plan.spec.subject, *plan.spec.path):
             models.append(realise(plan, sample, design=shared))
     return models
@@ -114,16 +131,38 @@ def sum_of_offsets(offsets: Sequence[Node], sample: Sample) -> Vector:
     return sum((evaluate_numbers(node, sample) for node in offsets), np.zeros(sample.rows))
 
 
+def _design_beside_effects(formula: Formula, sample: Sample, purpose: Purpose) -> Design:
+    """Factors are coded as they are beside an intercept, whose place the effects take."""
+    coding, values = learn_coding(formula, sample, purpose)
+    formula, spare = replace(coding.formula, intercept=False), frozenset(j - 1 for j in coding.spare)
+    coding = replace(coding, formula=formula, names=coding.names[1:], starts=coding.starts - 1, spare=spare)
+    return Design(coding, sample, values)
+
+
+def _effects(plan: Plan, sample: Sample) -> Effects:
+    known = _EFFECTS.setdefault(sample, {})
+    if plan.absorbed not in known:
+        known[plan.absorbed] = Effects.of(sample, plan.absorbed)
+    effects = known[plan.absorbed]
+    if effects.rank >= sample.n:
+        raise Refusal(
+            f"The absorbed effects fit all {sample.n} rows exactly, as an identifier of rows would.", "absorb"
+        )
+    sample.warnings += effects.notices()
+    return effects
+
+
 def realise(plan: Plan, sample: Sample, purpose: Purpose = "fit", design: Design | None = None) -> Model:
     response = read_response(plan, sample)
     designs: dict[Part, Design] = {}
     known: dict[Part, Vector] = {}
     for part, formula in plan.formulas.items():
         try:
-            own = part == "mean"
-            designs[part] = design if own and design else build_design(formula, sample, purpose if own else "fit")
+            own, build = part == "mean", _design_beside_effects if plan.absorbed else build_design
+            designs[part] = design if own and design else build(formula, sample, purpose if own else "fit")
             known |= {part: sum_of_offsets(formula.offsets, sample)} if formula.offsets else {}
         except Refusal as refusal:
             refusal.path = (FORMULA_FIELDS[part],) if refusal.path == ("formula",) else refusal.path
             raise
-    return Model(plan, response.family, sample, designs, known, response.values, response.observations, response.levels)
+    family, effects = response.family, _effects(plan, sample) if plan.absorbed else None
+    return Model(plan, family, sample, designs, known, response.values, response.observations, response.levels, effects)

@@ -6,14 +6,16 @@ import numpy as np
 
 from modelpick.criteria.definitions import Context
 from modelpick.fitting.fit import Fit
+from modelpick.fitting.least_squares import centred_squares
 from modelpick.fitting.specification import Model
 
 
 def linear_context(model: Model, intercept: bool) -> Context:
     """What R^2 needs: as in R, the variation is about the mean only if the model has an intercept."""
     y, weights, n = model.linear_response - model.offset, model.sample.weighting.metric, model.sample.n
-    deviations = y - weights @ y / weights.sum() if intercept else y
-    return Context(n, float(weights @ deviations**2), n - intercept)
+    centred = intercept or model.effects is not None
+    total_ss = centred_squares(y, weights) if centred else float(weights @ y**2)
+    return Context(n, total_ss, n - centred, log_jacobian=model.linear_log_jacobian)
 
 
 def r_squared(fit: Fit) -> float | None:

@@ -14,10 +14,11 @@ from modelpick.numerics.orthogonal import dot, extend_basis, reflect, subtract
 RowValues = Callable[[slice], Matrix]
 """Variables that are computed for some rows at a time, so that they never fill the memory."""
 
-_ROUNDING = 16 * float(np.finfo(np.float64).eps)  # covers data that were printed with 15 digits
+ROUNDING = 16 * float(np.finfo(np.float64).eps)  # covers data that were printed with 15 digits
 # A column is aliased when less than this share of its length lies outside the span of the others.
 ALIAS_TOLERANCE = 1e-10
 _RESPONSE_TOLERANCE = 1e-13
+_WIDE = 100  # columns
 _SURELY_NEW = 1e-6  # of its length; beyond this and a wide multiple of the rounding, a column needs no closer look
 
 
@@ -46,6 +47,9 @@ class Factor:
 
     def subset(self, columns: Indices) -> tuple[Indices, Matrix, Matrix]:
         """Of some columns in order: those that are not aliased, their orthonormal basis, and their lower triangle."""
+        if columns.size > _WIDE and columns[-1] == columns.size - 1:  # leading columns are a triangle already
+            kept = self.independent[: self.heights[columns[-1]]]
+            return kept, np.eye(kept.size, self.coordinates.shape[1]), self.coordinates[kept, : kept.size]
         return _triangularise(*self.columns, columns)
 
     def in_own_units(self, columns: Indices, standardised: Matrix) -> Matrix:
@@ -136,7 +140,7 @@ def _mark_aliases(
     distance from zero (`levels`): end - start equals duration only to the precision of the timestamps.
     """
     lengths = np.array([math.sqrt(dot(column, column)) for column in coordinates[:stop]])
-    noise = _ROUNDING * (lengths + np.abs(levels[:stop]))
+    noise = ROUNDING * (lengths + np.abs(levels[:stop]))
     for j in range(start, stop):
         column, rank = coordinates[j], heights[j - 1] if j else 0
         new = math.sqrt(dot(column[rank : j + 1], column[rank:]))
@@ -153,8 +157,37 @@ def _mark_aliases(
             reflect(coordinates[j:], 0, rank, j + 1)
 
 
-def factorise(parts: Sequence[Matrix], weights: Vector, *, intercept: bool, response: bool = False) -> Factor:
-    """The columns of all parts. With `intercept` the first is all ones; with `response` the last is the response."""
+def _in_echelon_form(
+    triangle: Matrix,
+    centres: Vector,
+    scales: Vector,
+    total: float,
+    intercept: bool,
+    response: bool,
+    blur: Vector | None,
+) -> Factor:
+    count = len(triangle)
+    coordinates, heights, floors = triangle.T, np.zeros(count, np.int64), np.empty(count)
+    levels = (centres if blur is None else abs(centres) + blur / ROUNDING) / scales * math.sqrt(total)
+    for start, stop in row_blocks(count, 32):
+        _mark_aliases(coordinates, heights, floors, levels, count - 1 if response else -1, start, stop)
+    coordinates = np.ascontiguousarray(coordinates[:, : heights.max(initial=0)])
+    return Factor(coordinates, heights, floors, centres, scales, intercept)
+
+
+def _add_rows(triangle: Matrix, block: Matrix) -> Matrix:
+    """The triangle of a QR factorisation, with further data rows."""
+    count = len(triangle)
+    return np.asarray(lapack.dtpqrt(0, min(count, 4 + count // 16, 32), triangle, block.T, True, True)[0])
+
+
+def factorise(
+    parts: Sequence[Matrix], weights: Vector, *, intercept: bool, response: bool = False, blur: Vector | None = None
+) -> Factor:
+    """The columns of all parts. With `intercept` the first is all ones; with `response` the last is the response.
+
+    `blur` bounds the error in each column's values, if they were computed.
+    """
     count, rows, first = sum(map(len, parts)), weights.size, 0
     centres, scales = np.empty(count), np.empty(count)
     for part in parts:
@@ -166,10 +199,31 @@ def factorise(parts: Sequence[Matrix], weights: Vector, *, intercept: bool, resp
         block = standardised_rows(parts, centres, scales, start, stop)
         if weighted:
             block *= np.sqrt(weights[start:stop])
-        triangle = lapack.dtpqrt(0, min(count, 4 + count // 16, 32), triangle, block.T, True, True)[0]
-    coordinates, heights, floors = triangle.T, np.zeros(count, np.int64), np.empty(count)
-    levels = centres / scales * math.sqrt(total)
-    for start, stop in row_blocks(count, 32):
-        _mark_aliases(coordinates, heights, floors, levels, count - 1 if response else -1, start, stop)
-    coordinates = np.ascontiguousarray(coordinates[:, : heights.max(initial=0)])
-    return Factor(coordinates, heights, floors, centres, scales, intercept)
+        triangle = _add_rows(triangle, block)
+    return _in_echelon_form(triangle, centres, scales, total, intercept, response, blur)
+
+
+def factor_of(
+    coordinates: Matrix, centres: Vector, scales: Vector, total: float, intercept: bool, response: bool
+) -> Factor:
+    """From the standardised columns' coordinates in any orthonormal basis. `total` is the sum of the weights."""
+    triangle = np.zeros((len(coordinates),) * 2, order="F")
+    for start, stop in row_blocks(coordinates.shape[1], 256):
+        triangle = _add_rows(triangle, coordinates[:, start:stop].copy())
+    return _in_echelon_form(triangle, centres, scales, total, intercept, response, None)
+
+
+def independent_part(gram: Matrix, flat: float) -> tuple[Indices, Matrix]:
+    """Columns that span the rest to within `flat` of each one's sum of squares, and their Cholesky factor.
+
+    The first column is the first of them, unless it is 0.
+    """
+    present = np.flatnonzero(np.diag(gram) > 0)
+    if not present.size:
+        return present, np.empty((0, 0))
+    lengths = np.sqrt(np.diag(gram)[present])
+    correlations = gram[np.ix_(present, present)] / lengths / lengths[:, None]
+    np.fill_diagonal(correlations, 1.0)
+    lower, order, rank, _ = lapack.dpstrf(correlations, flat, lower=1)
+    kept = order[:rank] - 1
+    return present[kept], np.tril(lower[:rank, :rank]) * lengths[kept, None]

@@ -14,7 +14,8 @@ from modelpick.errors import quote
 from modelpick.families.registry import FAMILIES
 from modelpick.fitting.specification import Model, ModelSpec, prepare
 from modelpick.formula.design import Purpose
-from modelpick.options import ONE_OR_MORE, Name, Names, Schema
+from modelpick.options import ONE_OR_MORE, Name, Schema
+from modelpick.selection.space import CoreOptions
 from modelpick.server.schemas.common import FormulaText, Timed
 from modelpick.server.schemas.data import Data
 
@@ -69,6 +70,11 @@ class ModelDefinition(Schema):
     """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: FormulaText | None = None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    absorb: Annotated[list[Name], Field(max_length=3), ONE_OR_MORE] = []
+    """For normal linear and Poisson models: up to three columns of identifiers, each level with a fixed effect.
+
+    The effects count in `n_parameters` and take the intercept's place, but are not reported.
+    """
     name: Name | None = None
     """What the response calls the model, where there are several."""
 
@@ -111,6 +117,5 @@ class Clustered(SerialOptions, WithData):
         return replace(super().source(), clusters=self.clusters, serial=self.serial, lags=self.lags)
 
 
-class WithCore(OneModel):
-    keep: Names = Field(default_factory=list)
-    """The core terms, which every model holds."""
+class WithCore(CoreOptions, OneModel):
+    pass

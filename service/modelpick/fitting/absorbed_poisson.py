@@ -1,0 +1,147 @@
+"""Poisson regression with absorbed effects: Newton's method in coefficients and effects, with the effects eliminated.
+
+The peak is handed on as that of an ordinary likelihood, whose regressors are net of the effects under the fitted
+means and whose offset holds the rest. Its scores and Hessian are then those of the profile likelihood.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from modelpick.arrays import Indices, Matrix, Vector, kernel
+from modelpick.budget import map_shared, reserve_cells, scratch
+from modelpick.fitting import newton
+from modelpick.fitting.likelihood import Block, Likelihood
+from modelpick.fitting.projection import Levels, Projection
+from modelpick.fitting.regressors import Regressors
+from modelpick.numerics.columns import Columns
+
+_NEVER = -1000.0  # a predictor whose mean is 0 to the last digit
+_ROUGHLY = 1e-6  # the tolerance for the effects of a step that is far from the peak
+_LONGEST_MOVE = 10.0  # of a predictor in one step
+
+
+def live_weights(levels: Levels, y: Vector, weights: Vector) -> Vector:
+    """0 in the groups whose counts are all zero. Their effects are minus infinity, and they say nothing else."""
+    empty = levels.sums(weights, y) == 0
+    return weights * ~empty[levels.codes].any(axis=0) if empty.any() else weights
+
+
+@kernel
+def _rescale(codes: Indices, ratios: Vector, shifts: Vector, means: Vector, predictor: Vector) -> None:
+    for i in range(codes.size):
+        means[i] *= ratios[codes[i]]
+        predictor[i] += shifts[codes[i]]
+
+
+class _Step(NamedTuple):
+    coefficients: Vector
+    moves: Vector
+    """Of each row's predictor."""
+    gain: float
+    flattest: Vector | None
+    """A direction of the coefficients in which there is no curvature, if there is one."""
+    of_columns: Matrix
+    """The effects that fit each column."""
+
+
+class _Climb:
+    """Means and counts are multiplied by the rows' weights."""
+
+    def __init__(self, likelihood: Likelihood, levels: Levels, weights: Vector) -> None:
+        (self.regressors, offset), self.levels, self.weights = likelihood.blocks[0], levels, weights
+        self.counts, self.ones = weights * likelihood.observations.y, np.ones(weights.size)
+        self.totals, self.theta = levels.sums(self.counts, self.ones), np.zeros(self.regressors.size)
+        self.predictor = np.zeros(weights.size) if offset is None else offset - offset.max()
+        self.predictor[weights == 0] = _NEVER
+        self.means = self.means_at(self.predictor)
+        self.vectors = [own for own in self.regressors.columns.numbers if own is not None]
+        for factor in reversed(range(len(levels.codes))):
+            self.rescale(factor)
+
+    def means_at(self, predictor: Vector) -> Vector:
+        means: Vector = np.exp(predictor)
+        means *= self.weights
+        return means
+
+    def rescale(self, factor: int) -> None:
+        """Given everything else, one factor's best effects make its levels' means add up to their counts."""
+        codes = self.levels.codes[factor]
+        sums = np.bincount(codes, self.means, self.levels.size)
+        ratios = np.where(sums > 0, self.totals / sums, 1.0)
+        _rescale(codes, ratios, np.log(ratios), self.means, self.predictor)
+
+    def step(self, roughly: bool) -> _Step:
+        regressors, levels, means = self.regressors, self.levels, self.means
+        errors, total = self.counts - means, float(means.sum())
+        pairs = [*((means, own) for own in self.vectors), (errors, self.ones)]
+        sums = np.array(map_shared(lambda pair: levels.sums(*pair), pairs, means.size))
+        products = regressors.products(regressors, means, 0)
+        sums[:-1] = regressors.from_columns(sums[:-1])
+        with scratch():
+            projection = Projection(levels, means)
+            effects = projection.solve(sums, total, _ROUGHLY) if roughly else projection.solve(sums, total)
+        explained = effects[:-1] @ sums.T
+        gradient = regressors.sums(errors, 0) - explained[:, -1]
+        curvatures, directions = np.linalg.eigh(products - explained[:, :-1])
+        floor = newton.FLAT * products.diagonal().max(initial=0)
+        step = directions @ (gradient @ directions / np.maximum(curvatures, floor))
+        moves = np.zeros(means.size)
+        regressors.add_to(moves, step, 0)
+        levels.subtract(step @ effects[:-1] - effects[-1], moves, moves)
+        flattest = directions[:, 0].copy() if (curvatures <= floor).any() else None
+        return _Step(step, moves, float(gradient @ step + effects[-1] @ sums[-1]), flattest, effects[:-1])
+
+    def advance(self, step: _Step, reach: float) -> bool:
+        share, total = min(1.0, _LONGEST_MOVE / max(reach, 1.0)), self.means.sum()
+        linear = self.counts @ step.moves
+        for _ in range(newton.MAX_HALVINGS):
+            predictor = self.predictor + (step.moves if share == 1 else share * step.moves)
+            means = self.means_at(predictor)
+            gained = share * linear - (means.sum() - total)
+            if gained >= newton.SUFFICIENT_SHARE * share * step.gain - newton.ROUNDING * total:
+                self.predictor, self.means, self.theta = predictor, means, self.theta + share * step.coefficients
+                self.rescale(0)
+                return True
+            share *= 0.4
+        return False
+
+    def block(self, step: _Step) -> Block:
+        """The regressors net of the effects, with the offset that gives the predictor back."""
+        mixing, length = self.regressors.mixing, self.means.size
+        effects = step.of_columns if mixing is None else np.linalg.solve(mixing, step.of_columns)
+        vectors = np.empty((len(self.vectors), length))
+        map_shared(lambda j: self.levels.subtract(effects[j], self.vectors[j], vectors[j]), range(len(vectors)), length)
+        regressors = Regressors(len(vectors), length, lambda: Columns(vectors), mixing)
+        self.predictor[self.weights == 0] = _NEVER
+        vectors[:, self.weights == 0] = 0.0
+        regressors.add_to(self.predictor, -self.theta, 0)
+        return Block(regressors, self.predictor)
+
+
+def absorbed_peak(likelihood: Likelihood, levels: Levels, weights: Vector) -> newton.Peak:
+    """`weights` are the live ones, under which the likelihood's regressors are net of the effects and orthonormal."""
+    reserve_cells((likelihood.size + 9) * weights.size + 6 * (likelihood.size + 1) * levels.size, "the fit")
+    climb, negligible = _Climb(likelihood, levels, weights), newton.negligible_gain(likelihood)
+    converged, drift, previous_gain, creeping = False, None, math.inf, 0
+    for _ in range(newton.MAX_STEPS):
+        step = climb.step(roughly=previous_gain > 1e6 * negligible)
+        reach = float(np.abs(step.moves).max(where=weights > 0, initial=0))
+        if not math.isfinite(step.gain + reach):
+            break
+        if step.gain < negligible and previous_gain <= 1e6 * negligible:
+            creeping += reach > newton.VISIBLE_MOVE
+            settled = reach <= newton.VISIBLE_MOVE and (step.gain < newton.NO_GAIN or step.gain > previous_gain / 2)
+            if converged := settled or creeping == newton.CREEPING_STEPS:
+                # Effects may run off, and take some zeros with them. Only a coefficient that does is separation.
+                moved = likelihood.moves(step.coefficients)[0].max(where=weights > 0, initial=0) if creeping else 0
+                drift = step.coefficients if moved > newton.VISIBLE_MOVE else step.flattest
+                break
+        previous_gain = step.gain
+        if not climb.advance(step, reach):
+            converged = step.gain < 1e3 * negligible
+            break
+    profile = replace(likelihood, parts={**likelihood.parts, "mean": climb.block(step)})
+    return newton.Peak(profile, profile.at(climb.theta), converged, drift)

@@ -1,0 +1,92 @@
+"""What the fitter asks of a matrix X."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.lazy import lazy
+from modelpick.numerics.columns import Columns, runs, sum_over_runs
+
+
+class Regressors:
+    """Combinations of columns, one to a row of `mixing`. A vector of values covers the data rows from `start` on.
+
+    The columns are built only if they are used, since a least-squares fit often needs no row of them.
+    """
+
+    def __init__(self, size: int, length: int, build: Callable[[], Columns], mixing: Matrix | None = None) -> None:
+        self.size, self.length, self._build, self.mixing = size, length, build, mixing
+
+    @classmethod
+    def of(cls, vectors: Matrix) -> "Regressors":
+        return cls(len(vectors), vectors.shape[1], lambda: Columns(vectors))
+
+    @lazy
+    def columns(self) -> Columns:
+        return self._build()
+
+    def mixed(self, mixing: Matrix) -> "Regressors":
+        """Combinations of these."""
+        return Regressors(len(mixing), self.length, lambda: self.columns, self.unmixed(mixing))
+
+    def unmixed(self, coefficients: Vector) -> Vector:
+        """The coefficients of the columns that give the same predictor."""
+        return coefficients if self.mixing is None else coefficients @ self.mixing
+
+    def from_columns(self, sums: Vector) -> Vector:
+        """From sums for each of the columns, along the first axis, to those for each regressor."""
+        return sums if self.mixing is None else self.mixing @ sums
+
+    def add_to(self, predictor: Vector, coefficients: Vector, start: int) -> None:
+        """predictor += X b."""
+        self.columns.add_to(predictor, self.unmixed(coefficients), start)
+
+    def sums(self, values: Vector, start: int) -> Vector:
+        """X'v."""
+        return self.from_columns(self.columns.sums(values, start))
+
+    def products(self, other: "Regressors", values: Vector, start: int) -> Matrix:
+        """X' diag(v) Z."""
+        left, right = self.columns, other.columns
+
+        def in_run(first: int, last: int) -> tuple[Matrix]:
+            return (left.products(right, values[first:last], start + first),)
+
+        (products,) = sum_over_runs(in_run, values.size, max(left.size, right.size))
+        return self.from_columns(other.from_columns(products.T).T)
+
+    def take(self, rows: Indices) -> "Regressors":
+        taken = self.columns.take(rows)
+        return Regressors(self.size, rows.size, lambda: taken, self.mixing)
+
+    def rows(self, rows: slice | Indices) -> Matrix:
+        """One row per regressor. The memory may be the regressors' own."""
+        if not isinstance(rows, slice):
+            return self.take(rows).rows(slice(None))
+        columns, (start, stop, _) = self.columns, rows.indices(self.length)
+        if self.mixing is None and isinstance(columns.numbers, np.ndarray):
+            return columns.numbers[:, rows]
+        mixing = np.eye(self.size) if self.mixing is None else self.mixing
+        values = np.empty((self.size, stop - start))
+        for first, last in runs(stop - start, 0):
+            block = columns.block(start + first, start + last)
+            np.matmul(mixing[:, : len(block)], block, out=values[:, first:last])
+            for codes in columns.codes:
+                values[:, first:last] += mixing.take(codes[start + first : start + last], axis=1)
+        return values
+
+    @lazy
+    def _square(self) -> Matrix:
+        assert self.mixing is not None
+        return self.mixing.T @ self.mixing
+
+    def squares(self, start: int, stop: int) -> Vector:
+        """Each data row's sum of squares."""
+        if not len(self.columns.codes):
+            values = self.rows(slice(start, stop))
+            return np.asarray(np.einsum("ij,ij->j", values, values))
+        block, codes, square = self.columns.block(start, stop), self.columns.codes[:, start:stop], self._square
+        of_numbers = square[: len(block)]
+        images = of_numbers[:, : len(block)] @ block + 2 * sum(of_numbers.take(own, axis=1) for own in codes)
+        return np.asarray(np.einsum("ij,ij->j", images, block) + sum(square[a, b] for a in codes for b in codes))

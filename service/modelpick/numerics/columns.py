@@ -1,0 +1,236 @@
+"""A design's products, from its columns where they lie: no number is copied, and no factor becomes dummies."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+from modelpick.arrays import IndexRows, Indices, Matrix, Vector, inlined, kernel
+from modelpick.budget import checkpoint, map_shared
+from modelpick.numerics.factorise import row_blocks
+
+Outcome = TypeVar("Outcome")
+Sums = TypeVar("Sums", bound=tuple[Any, ...])
+
+_TILE = 504  # rows that are worked on at once; a power of two would make the columns share cache lines
+_RUN = 8192  # rows between two visits to the interpreter
+_BLAS_FROM = 200 * 200  # products of columns; below it our own loop is the faster
+_PROBED_ROWS = 512
+SAFE_SQUARES = 1e-200, 1e200
+"""Sums of squares that are far from underflow and overflow."""
+_NO_CODES = np.empty((0, 0), np.int64)
+
+
+def rough_centre(values: Vector) -> float:
+    """Near enough to the mean that little cancels, without a pass over the rows."""
+    return float(values[:: max(values.size // _PROBED_ROWS, 1)].mean())
+
+
+def runs(rows: int, size: int) -> list[tuple[int, int]]:
+    """Runs of rows that are long enough to pay for a matrix of `size` by `size` sums each."""
+    length = max(_RUN, size * size // 8)
+    return [(start, min(start + length, rows)) for start in range(0, rows, length)]
+
+
+def over_runs(function: Callable[[int, int], Outcome], rows: int, size: int) -> list[Outcome]:
+    """On any spare cores. The runs and their order are fixed, so a sum over them is too."""
+    return map_shared(lambda run: function(*run), runs(rows, size), rows)
+
+
+def sum_over_runs(function: Callable[[int, int], Sums], rows: int, size: int) -> Sums:
+    checkpoint()
+    if rows <= _RUN:
+        return function(0, rows)
+    return cast(Sums, tuple(map(sum, zip(*over_runs(function, rows, size), strict=True))))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _pointer(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+    return numba.types.CPointer(numba.float64)(numba.int64), generate
+
+
+@inlined
+def _column(address: int, start: int, count: int) -> Vector:
+    column: Vector = numba.carray(_pointer(address + 8 * start), count)
+    return column
+
+
+@kernel
+def _load(addresses: Indices, centres: Vector, start: int, count: int, block: Matrix) -> None:
+    for j in range(addresses.size):
+        source, centre = _column(addresses[j], start, count), centres[j]
+        for i in range(count):
+            block[j, i] = source[i] - centre if addresses[j] else 1.0
+
+
+@kernel
+def _add_to(
+    addresses: Indices, centres: Vector, codes: IndexRows, coefficients: Vector, start: int, predictor: Vector
+) -> None:
+    for j in range(addresses.size):
+        source, centre, factor = _column(addresses[j], start, predictor.size), centres[j], coefficients[j]
+        for i in range(predictor.size):
+            predictor[i] += factor * (source[i] - centre) if addresses[j] else factor
+    for term in range(len(codes)):
+        own = codes[term, start:]
+        for i in range(predictor.size):
+            predictor[i] += coefficients[own[i]]
+
+
+@kernel
+def _sums(addresses: Indices, centres: Vector, codes: IndexRows, size: int, values: Vector, start: int) -> Vector:
+    sums = np.zeros(size)
+    for j in range(addresses.size):
+        source, centre, total = _column(addresses[j], start, values.size), centres[j], 0.0
+        for i in range(values.size):
+            total += values[i] * (source[i] - centre) if addresses[j] else values[i]
+        sums[j] = total
+    for term in range(len(codes)):
+        own = codes[term, start:]
+        for i in range(values.size):
+            sums[own[i]] += values[i]
+    return sums
+
+
+@inlined
+def _add_four(sums: Vector, at: int, four: tuple[float, float, float, float]) -> None:
+    for j in range(4):
+        sums[at + j] += four[j]
+
+
+@inlined
+def _add_products(sums: Matrix, left: Matrix, right: Matrix, count: int, symmetric: bool) -> None:
+    """Four by four, so that the sixteen sums stay in registers and each number that is loaded serves four."""
+    for a in range(0, len(left), 4):
+        for b in range(0, a + 1 if symmetric else len(right), 4):
+            p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = r0 = r1 = r2 = r3 = s0 = s1 = s2 = s3 = 0.0
+            p, q, r, s = left[a], left[a + 1], left[a + 2], left[a + 3]
+            w, x, y, z = right[b], right[b + 1], right[b + 2], right[b + 3]
+            for i in range(count):
+                p0, p1, p2, p3 = p0 + p[i] * w[i], p1 + p[i] * x[i], p2 + p[i] * y[i], p3 + p[i] * z[i]
+                q0, q1, q2, q3 = q0 + q[i] * w[i], q1 + q[i] * x[i], q2 + q[i] * y[i], q3 + q[i] * z[i]
+                r0, r1, r2, r3 = r0 + r[i] * w[i], r1 + r[i] * x[i], r2 + r[i] * y[i], r3 + r[i] * z[i]
+                s0, s1, s2, s3 = s0 + s[i] * w[i], s1 + s[i] * x[i], s2 + s[i] * y[i], s3 + s[i] * z[i]
+            _add_four(sums[a], b, (p0, p1, p2, p3))
+            _add_four(sums[a + 1], b, (q0, q1, q2, q3))
+            _add_four(sums[a + 2], b, (r0, r1, r2, r3))
+            _add_four(sums[a + 3], b, (s0, s1, s2, s3))
+
+
+@kernel
+def _products(
+    addresses: Indices, centres: Vector, others: Indices, their_centres: Vector, same: bool, values: Vector, start: int
+) -> Matrix:
+    height, width = (addresses.size + 3) // 4 * 4, (others.size + 3) // 4 * 4
+    left, right, sums = np.empty((height, _TILE)), np.empty((width, _TILE)), np.zeros((height, width))
+    left[addresses.size :], right[others.size :] = 0.0, 0.0
+    for first in range(0, values.size, _TILE):
+        count, own = min(_TILE, values.size - first), values[first:]
+        _load(others, their_centres, start + first, count, right)
+        if not same:
+            _load(addresses, centres, start + first, count, left)
+        for j in range(addresses.size):
+            source, target = right[j] if same else left[j], left[j]
+            for i in range(count):
+                target[i] = own[i] * source[i]
+        _add_products(sums, left, right, count, same)
+    products = np.empty((addresses.size, others.size))
+    for a in range(addresses.size):
+        for b in range(others.size):
+            products[a, b] = sums[b, a] if same and b > a else sums[a, b]
+    return products
+
+
+@kernel
+def _add_by_codes(
+    sums: Matrix, codes: IndexRows, addresses: Indices, centres: Vector, others: IndexRows, values: Vector, start: int
+) -> None:
+    """The products of coded columns with numbers and with other coded columns."""
+    block = np.empty((addresses.size, _TILE))
+    for first in range(0, values.size, _TILE):
+        count, weights = min(_TILE, values.size - first), values[first:]
+        _load(addresses, centres, start + first, count, block)
+        for term in range(len(codes)):
+            own = codes[term, start + first :]
+            for i in range(count):
+                for j in range(addresses.size):
+                    sums[own[i], j] += weights[i] * block[j, i]
+            for other in range(len(others)):
+                theirs = others[other, start + first :]
+                for i in range(count):
+                    sums[own[i], theirs[i]] += weights[i]
+
+
+class Columns:
+    """First numbers, each less its centre, and then dummies. A vector of values covers the rows from `start` on.
+
+    `numbers` are contiguous, and None stands for ones. Each row of `codes` is a term: the column that is 1 in each row.
+    """
+
+    def __init__(
+        self,
+        numbers: Sequence[Vector | None] | Matrix,
+        centres: Vector | None = None,
+        codes: IndexRows = _NO_CODES,
+        dummies: int = 0,
+    ) -> None:
+        self.numbers, self.codes, self.size = numbers, codes, len(numbers) + dummies
+        self.centres = np.zeros(len(numbers)) if centres is None else centres
+        # Kernels take the columns by address, since numba has no cheap way to pass a list of arrays.
+        if isinstance(numbers, np.ndarray):
+            self.numbers = numbers = np.ascontiguousarray(numbers, np.float64)
+            self._addresses = np.arange(len(numbers)) * (8 * numbers.shape[1]) + numbers.ctypes.data
+        else:
+            assert all(own is None or (own.flags.c_contiguous and own.dtype == np.float64) for own in numbers)
+            self._addresses = np.array([0 if own is None else own.ctypes.data for own in numbers], np.int64)
+
+    def add_to(self, predictor: Vector, coefficients: Vector, start: int) -> None:
+        _add_to(self._addresses, self.centres, self.codes, coefficients, start, predictor)
+
+    def sums(self, values: Vector, start: int) -> Vector:
+        return _sums(self._addresses, self.centres, self.codes, self.size, values, start)
+
+    def products(self, other: "Columns", values: Vector, start: int) -> Matrix:
+        height, width = len(self.numbers), len(other.numbers)
+        if height * width < _BLAS_FROM:
+            dense = _products(
+                self._addresses, self.centres, other._addresses, other.centres, other is self, values, start
+            )
+        else:
+            dense = np.zeros((height, width))
+            for first, last in row_blocks(values.size, _TILE):
+                left = self.block(start + first, start + last)
+                dense += (left * values[first:last]) @ (
+                    left if other is self else other.block(start + first, start + last)
+                ).T
+        if dense.shape == (self.size, other.size):
+            return dense
+        products = np.zeros((self.size, other.size))
+        products[:height, :width] = dense
+        _add_by_codes(products, self.codes, other._addresses, other.centres, other.codes, values, start)
+        mirror = products if other is self else np.zeros((other.size, height))
+        if other is not self:
+            _add_by_codes(mirror, other.codes, self._addresses, self.centres, _NO_CODES, values, start)
+        products[:height, width:] = mirror[width:, :height].T
+        return products
+
+    def block(self, start: int, stop: int) -> Matrix:
+        """The numbers in a run of rows."""
+        block = np.empty((len(self.numbers), stop - start))
+        _load(self._addresses, self.centres, start, stop - start, block)
+        return block
+
+    def take(self, rows: Indices) -> "Columns":
+        if isinstance(self.numbers, np.ndarray):
+            numbers = self.numbers.take(rows, axis=1)
+        else:
+            numbers = np.array([np.ones(rows.size) if own is None else own[rows] for own in self.numbers])
+        numbers = numbers.reshape(self.centres.size, rows.size)
+        numbers -= self.centres[:, None]
+        codes = self.codes.take(rows, axis=1) if len(self.codes) else self.codes
+        return Columns(numbers, None, codes, self.size - len(numbers))

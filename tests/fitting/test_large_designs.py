@@ -1,0 +1,95 @@
+"""A large design is used where it lies, with factors as codes. It must give what dense dummies and QR give."""
+
+import numpy as np
+import pytest
+
+from modelpick.data.source import Source
+from modelpick.data.table import Table
+from modelpick.fitting import spans
+from modelpick.fitting.fit import fit_model
+from modelpick.fitting.plan import ModelSpec
+from modelpick.fitting.specification import prepare
+from modelpick.fitting.summary import summarise
+from modelpick.numerics.columns import Columns
+
+ROWS = 9000
+
+
+def table():
+    random = np.random.default_rng(0)
+    g, h, (x, z, noise) = random.integers(24, size=ROWS), random.integers(10, size=ROWS), random.normal(size=(3, ROWS))
+    eta = 0.4 * x + np.sin(g) / 2
+    columns = {
+        **{"g": g, "h": h, "coarse": g // 2, "partly": np.where(h < 3, 0, g % 4), "x": x, "z": z, "size": np.cos(g)},
+        **{
+            "time": 1.7e9 + np.round(64 * z),
+            "near": x + 1e-5 * z,
+            "sum": x + z,
+            "huge": 1e200 * z,
+            "same": 0 * x + 0.1,
+        },
+        **{
+            "y": eta + noise,
+            "count": random.poisson(np.exp(eta + noise / 2)),
+            "level": (eta + noise).round().clip(-1, 1),
+        },
+        "w": np.exp(3 * random.normal(size=ROWS)),
+    }
+    return {name: values.astype(float).tolist() for name, values in columns.items()}
+
+
+COLUMNS = table()
+TERMS = [
+    "x + time",
+    "x + near + sum + huge",
+    "x + C(g) + z + C(h)",
+    "0 + x + C(g) + C(h)",
+    "0 + C(g)",
+    "size + C(coarse) + same + C(g) + x + near + sum",
+    "C(g) + size + huge + time",
+    "x + C(h) * C(partly)",
+]
+
+
+def fitted(terms, response, kind=None, **fields):
+    source = Source(Table.of_columns(COLUMNS), *(["w", kind] if kind else []))
+    fit = fit_model(prepare(source, ModelSpec(formula=f"{response} ~ {terms}", **fields)))
+    estimates = fit.estimates()
+    return fit, [summarise(fit), estimates.std_errors, estimates.values / estimates.std_errors, fit.row_log_likelihoods]
+
+
+@pytest.mark.parametrize("terms", TERMS)
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"response": "y"},
+        {"response": "y", "kind": "precision_weights"},
+        {"response": "count", "family": "poisson", "kind": "sampling_weights"},
+        {"response": "count", "family": "zero_inflated_poisson", "zero_formula": "~ z"},
+        {"response": "y", "dispersion_formula": "~ z + C(h)"},
+        {"response": "level", "family": "ordinal"},
+    ],
+    ids=lambda model: "-".join(model.values()),
+)
+def test_codes_and_products_equal_dummies_and_qr(kernels, monkeypatch, terms, model):
+    monkeypatch.setattr(spans, "_LARGE_CELLS", 0)
+    fit, found = fitted(terms, **model)
+    assert ("columns" in vars(fit.model.design)) == (terms == TERMS[1])
+    monkeypatch.setattr(spans, "_LARGE_CELLS", np.inf)
+    for ours, expected in zip(found, fitted(terms, **model)[1], strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("counts", [(1, 1), (5, 3), (9, 0), (210, 200)])
+def test_products_equal_numpys(kernels, counts):
+    random, rows, pairs = np.random.default_rng(1), 1100, []
+    for count in counts:
+        numbers, centres = random.normal(size=(count, rows)), random.normal(size=count)
+        codes = count + np.array([random.integers(3, size=rows), random.integers(3, 7, size=rows)])
+        dense = np.vstack([numbers - centres[:, None], (codes[:, None] == count + np.arange(7)[:, None]).sum(axis=0)])
+        pairs.append((Columns(list(numbers), centres, codes, 7), dense[:, 50:]))
+    values = random.normal(size=rows - 50)
+    for left, dense in pairs:
+        np.testing.assert_allclose(left.sums(values, 50), dense @ values)
+        for right, other in pairs:
+            np.testing.assert_allclose(left.products(right, values, 50), dense * values @ other.T, atol=1e-10)
