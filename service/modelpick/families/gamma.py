@@ -24,8 +24,8 @@ from modelpick.families.location_scale import EXPONENTIAL, LOGNORMAL, WEIBULL, l
 from modelpick.families.starts import scattered
 from modelpick.families.supports import POSITIVE
 from modelpick.numerics.incomplete import log_gamma_density, log_gamma_tail
-from modelpick.numerics.jets import Jet, exp, log_complement, log_sum
-from modelpick.numerics.special import LOG_ROOT_TWO_PI, log_phi, stirling_remainder
+from modelpick.numerics.jets import Jet, exp, log_complement, log_expit
+from modelpick.numerics.special import LOG_ROOT_TWO_PI, log_mills, log_phi, stirling_remainder
 
 _NEARLY_LOGNORMAL = 1e-4  # in Q
 _WIDE = 0.1  # an inverse Gaussian's squared coefficient of variation, from which it can give up on some rows
@@ -72,9 +72,9 @@ def _inverse_gaussian_rows(y: Vector, log_y: Vector, predictors: Matrix) -> Matr
 def _inverse_gaussian_tail(y: Vector, extra: Vector, upper: bool) -> Evaluate:
     def formula(eta: Jet, log_dispersion: Jet) -> Jet:
         root, ratio = exp(-0.5 * (log_dispersion + np.log(y))), exp(np.log(y) - eta)
-        direct = log_phi(root * (1.0 - ratio if upper else ratio - 1.0))
-        reflected = 2.0 * exp(-log_dispersion - eta) + log_phi(-root * (ratio + 1.0))
-        return direct + log_complement(reflected - direct) if upper else log_sum(direct, reflected)
+        z = root * (1.0 - ratio if upper else ratio - 1.0)
+        reflected = log_mills(-root * (ratio + 1.0)) - log_mills(z)  # its share of the normal tail
+        return log_phi(z) + (log_complement(reflected) if upper else -log_expit(-reflected))
 
     return differentiated(formula)
 
@@ -144,6 +144,8 @@ INVERSE_GAUSSIAN = Family(
     support=POSITIVE,
     density=lambda y, extra: partial(_inverse_gaussian_rows, y, np.log(y)),
     tail=_inverse_gaussian_tail,
+    # Where the tail has long since underflowed, its two terms can round to a negative difference.
+    survival=lambda y, predictors, extra: np.fmax(np.exp(_inverse_gaussian_tail(y, extra, True)(predictors)[0]), 0),
     mean=exp_of_first,
     draw=lambda random, predictors, extra: random.wald(np.exp(predictors[0]), np.exp(-predictors[1])),
     guess=log_of,

@@ -131,6 +131,7 @@ TWEEDIE = Family(
     mean=exp_of_first,
     draw=_draw,
     guess=_guess,
+    saturated=lambda y, extra: np.log(np.maximum(y, 1e-300)),
     restrictions=(Restriction(GAMMA, "boundary", 2.0),),
     starts=lambda climb: [_start_at(1.5, climb, climb.smoothed("mean", _guess(climb.y, climb.y)))],
     further_starts=_further_starts,

@@ -17,6 +17,7 @@ from modelpick.formula.variables import evaluate_numbers
 from modelpick.results import Notice
 
 MAX_LEVELS = 50
+_SUSPECT_FREQUENCY = 5  # on average
 _WHOLE_SHARE = 1e-7  # of a count, which covers single precision
 _WHOLE = 1e-3  # at the most; also what a printed proportion times its trials may miss a count by
 
@@ -184,6 +185,7 @@ class _Reader:
         self._check_support(y, bounds)
         if bounds is None or (bounds == bounds[:, :1]).all():
             self.check_varies(y)
+        self._check_frequencies(slice(None) if bounds is None else bounds[0] == bounds[1])
         precisions = sample.weighting.precisions
         seen = Observations(
             y=y if bounds is None else _stand_ins(family, y, bounds),
@@ -194,6 +196,16 @@ class _Reader:
             log_precisions=None if precisions is None else np.log(precisions),
         )
         return Response(family, values, seen, [])
+
+    def _check_frequencies(self, exact: Mask | slice) -> None:
+        """A continuous value is seldom seen many times over."""
+        sample, counts = self.sample, self.sample.frequencies[exact]
+        if counts.sum() > _SUSPECT_FREQUENCY * counts.size:
+            detail = (
+                f"The weights are frequencies, so these {sample.rows} rows count as {sample.n} observations. For "
+                "averages or inverse variances send precision_weights; for a survey's weights send sampling_weights."
+            )
+            sample.warnings.append(Notice("large_frequencies", detail))
 
     def check_varies(self, y: Vector) -> None:
         if (y == y[0]).all():

@@ -17,7 +17,7 @@ from modelpick.numerics.jets import (
     polynomial,
     values_of,
 )
-from modelpick.numerics.special import LOG_ROOT_TWO_PI, STIRLING, exprel_2, log_phi, stirling
+from modelpick.numerics.special import LOG_ROOT_TWO_PI, STIRLING, exprel_2, log_mills, log_phi, stirling
 
 _NEARLY_NORMAL = 0.05  # below this |q| the gamma's shape 1/q^2 passes 400, and expansions in q take over
 _NEAR_THE_MEAN = 0.5  # in log(x/shape); further out the fractions are quick for any shape
@@ -60,7 +60,7 @@ def log_gamma_tail(q: Jet, w: Jet, upper: bool) -> Jet:
         root = w * exp(0.5 * log(2.0 * exprel_2(q * w)))
         c0, c1, c2 = (polynomial(series, q * root) for series in _TEMME)
         normal, square = log_phi(-side * root), q * q
-        hazard = exp(-0.5 * root * root - LOG_ROOT_TWO_PI - normal)
+        hazard = exp(-log_mills(-side * root))
         return normal + log1p(side * q * hazard * (c0 + square * (c1 + square * c2)))
 
     def by_fraction(q: Jet, w: Jet) -> Jet:

@@ -11,7 +11,8 @@ LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 # log Gamma(x) = (x - 1/2) log x - x + log(2 pi)/2 + sum of STIRLING[j] / x^(2j + 1)
 STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
 _STIRLING_FROM = 10
-_NORMAL_CDF, _STIRLING_REMAINDER, _RISING, _EXPREL, _EXPREL_2 = range(5)
+_FAR_TAIL = -30.0
+_NORMAL_CDF, _MILLS, _STIRLING_REMAINDER, _RISING, _EXPREL, _EXPREL_2 = range(6)
 
 
 @inlined
@@ -24,18 +25,34 @@ def log_logistic(x: float) -> tuple[float, float, float]:
 
 
 @inlined
+def _hazard_excess(x: float) -> float:
+    """phi(x)/Phi(x) + x far below 0, by Laplace's continued fraction."""
+    excess = 0.0
+    for depth in range(8, 0, -1):
+        excess = depth / (excess - x)
+    return excess
+
+
+@inlined
 def log_normal_cdf(x: float) -> tuple[float, float, float]:
     """log Phi(x) and its two derivatives."""
-    if x > -30.0:
+    if x > _FAR_TAIL:
         tail = 0.5 * math.erfc(abs(x) * math.sqrt(0.5))
         cdf = tail if x < 0.0 else 1.0 - tail
         ratio = math.exp(-0.5 * x * x - LOG_ROOT_TWO_PI) / cdf
         return math.log(cdf) if x < 3.0 else math.log1p(-tail), ratio, -ratio * (x + ratio)
-    excess = 0.0
-    for depth in range(8, 0, -1):  # Laplace's continued fraction for Mills' ratio
-        excess = depth / (excess - x)
+    excess = _hazard_excess(x)
     ratio = excess - x
     return -0.5 * x * x - LOG_ROOT_TWO_PI - math.log(ratio), ratio, -ratio * excess
+
+
+@inlined
+def _log_mills(x: float) -> tuple[float, float, float]:
+    if x > _FAR_TAIL:
+        value, slope, curve = log_normal_cdf(x)
+        return value + 0.5 * x * x + LOG_ROOT_TWO_PI, slope + x, curve + 1.0
+    excess = _hazard_excess(x)
+    return -math.log(excess - x), excess, 1.0 - (excess - x) * excess
 
 
 @inlined
@@ -97,6 +114,8 @@ def _tabulate(function: int, x: Vector, y: Vector) -> Matrix:
     for i in range(x.size):
         if function == _NORMAL_CDF:
             found = log_normal_cdf(x[i])
+        elif function == _MILLS:
+            found = _log_mills(x[i])
         elif function == _STIRLING_REMAINDER:
             found = stirling_remainder(math.exp(x[i]))
         elif function == _RISING:
@@ -118,6 +137,11 @@ def _of_jet(function: int, x: Jet) -> Jet:
 def log_phi(x: Jet) -> Jet:
     """Of the normal distribution function."""
     return _of_jet(_NORMAL_CDF, x)
+
+
+def log_mills(x: Jet) -> Jet:
+    """Of Phi(x)/phi(x)."""
+    return _of_jet(_MILLS, x)
 
 
 def stirling(log_x: Jet) -> Jet:
