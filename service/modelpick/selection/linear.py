@@ -28,7 +28,7 @@ _SECONDS_PER_PRODUCT = 2e-10
 _PRODUCTS_PER_ROW = 8  # for a column's residuals and leverages, besides one for each column before it
 _RSS_MARGIN = 1e-6  # for rounding, in a sub-model that is nearly singular
 _ALWAYS_ENUMERATED, _ENUMERATED_CELLS = 1 << 20, 1 << 29  # models, and models times columns
-_BATCH_MODELS, _BATCH_CELLS = 8192, 2_000_000
+_BATCH_MODELS, _BATCH_CELLS = 8_200, 2_000_000  # rows of a power of 2 would collide in the cache
 _MOST_TERMS_BLAMED = 100
 _LEVERAGE_TIME = 0.3  # a share of what is left; that bound only speeds up the search
 
@@ -106,7 +106,7 @@ class LinearScorer(Scorer):
             return most
         widths = self._widths
         if self._has_wide_terms and not with_rows:
-            order = entry_order(masks, widths)
+            order = entry_order(widths, np.asarray(~masks.all(axis=0)))
             masks, widths = masks[sharing_order(masks[:, order])][:, order], widths[order]
         anew = np.logical_or.accumulate(masks ^ np.vstack([~masks[:1], masks[:-1]]), axis=1)
         products = ((masks & anew) @ widths) @ (masks @ widths + _PRODUCTS_PER_ROW)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelpick.arrays import Cube, Indices, Mask, Masks, Matrix, Vector, inlined, lean_kernel
+from modelpick.arrays import Cube, Indices, Mask, Masks, Matrix, Vector, inlined, kernel, lean_kernel
 from modelpick.budget import checkpoint, reserve_cells, scratch
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.numerics.orthogonal import dot
@@ -31,6 +31,8 @@ class _Stack(NamedTuple):
     """Whether the models differ up to the term. If not, its level replaces the one before."""
     depths: Indices
     """The level before each term."""
+    sizes: Indices
+    """And the terms."""
     ranks: Indices
     """And the rank."""
     kept: Indices
@@ -45,7 +47,7 @@ class Regressed(NamedTuple):
     rss: Vector
     ranks: Vector
     values: Matrix
-    """NaN for a column that the model lacks, or that is aliased in it."""
+    """A row for each column: NaN for one that the model lacks, or that is aliased in it."""
     std_errors: Matrix
 
 
@@ -87,8 +89,8 @@ def _write(stack: _Stack, out: _Output, model: int) -> None:
     variance = rss[model] / (out.residual_df - rank)
     for i in range(rank if len(values) else 0):
         place = np.uint64(out.places[stack.kept[i]])
-        values[model, place] = -response[stack.height + i] * out.units[place]
-        std_errors[model, place] = math.sqrt(variances[i] * variance) * out.units[place]
+        values[place, model] = -response[stack.height + i] * out.units[place]
+        std_errors[place, model] = math.sqrt(variances[i] * variance) * out.units[place]
 
 
 @lean_kernel
@@ -97,18 +99,17 @@ def _run(stack: _Stack, masks: Masks, out: _Output, work: int) -> None:
     terms, columns, cursor = masks.shape[1], len(stack.floors), stack.cursor
     first, resumed = cursor[_TERM], cursor[_COLUMN]
     for model in range(cursor[_MODEL], len(masks)):
-        mask, size = masks[model], 0
-        for term in range(terms):
-            size += mask[term]
+        mask = masks[model]
         for term in range(first, terms):
             depth, start, stop = stack.depths[term], stack.starts[term], stack.starts[term + 1]
             if not resumed:
                 stack.depths[term + 1] = depth + (mask[term] and stack.varies[term])
                 stack.ranks[term + 1] = stack.ranks[term]
+                stack.sizes[term + 1] = stack.sizes[term] + mask[term]
             if not mask[term]:
                 continue
             target, rank = stack.levels[stack.depths[term + 1]], stack.ranks[term + 1]
-            needed = stop if size == stack.most and not mask[term + 1 :].any() else columns
+            needed = stop if stack.sizes[term + 1] == stack.most else columns
             for j in range(max(start, resumed), stop):
                 if work < 0:
                     cursor[_MODEL], cursor[_TERM], cursor[_COLUMN] = model, term, j * (j > start)
@@ -124,9 +125,22 @@ def _run(stack: _Stack, masks: Masks, out: _Output, work: int) -> None:
     cursor[_MODEL] = len(masks)
 
 
-def entry_order(masks: Masks, widths: Indices) -> Indices:
+@kernel
+def _survey(masks: Masks) -> tuple[Mask, int]:
+    """The terms that some of the models lack, and the most terms that one has."""
+    counts, most = np.zeros(masks.shape[1], np.int32), 0
+    for mask in masks:
+        size = 0
+        for term in range(mask.size):
+            counts[term] += mask[term]
+            size += mask[term]
+        most = max(most, size)
+    return counts < len(masks), most
+
+
+def entry_order(widths: Indices, optional: Mask) -> Indices:
     """Terms that all the models share, then wide ones, then the others as they come."""
-    return np.lexsort([np.where(widths >= WIDE, -widths, 0), ~masks.all(axis=0)])
+    return np.lexsort([np.where(widths >= WIDE, -widths, 0), optional])
 
 
 def sharing_order(masks: Masks) -> Indices:
@@ -148,27 +162,27 @@ def _first_level(least_squares: LeastSquares, places: Indices, level: Matrix, he
 def regress(least_squares: LeastSquares, masks: Masks, with_estimates: bool) -> Regressed:
     factor, starts, context = least_squares.factor, least_squares.starts, least_squares.context
     widths, width, intercept = np.diff(starts), int(starts[-1]), int(factor.intercept)
-    order = np.arange(widths.size)
+    order, (optional, most) = np.arange(widths.size), _survey(masks)
     # Which column is aliased depends on the order, though the fit does not.
     if not with_estimates or least_squares.rank == width:
-        order = entry_order(masks, widths)
-    models = sharing_order(masks[:, order]) if (widths >= WIDE).any() else slice(None)
-    places = np.concatenate([np.arange(0), *map(np.arange, starts[order], starts[order + 1])])
-    masks, widths = masks[models].take(order, axis=1), widths[order]
-    varies, most = np.logical_or.accumulate(~masks.all(axis=0)), int(masks.sum(axis=1).max())
+        order = entry_order(widths, optional)
+    models = sharing_order(masks[:, order]) if (widths >= WIDE).any() else None
+    places = np.repeat(starts[order + 1] - np.cumsum(widths[order]), widths[order]) + np.arange(width - intercept)
+    masks = (masks if models is None else masks[models]).take(order, axis=1)
+    widths, varies = widths[order], np.logical_or.accumulate(optional[order])
     height, slots = factor.coordinates.shape[1] - intercept, intercept + int(np.sort(widths)[::-1][:most].sum()) + 1
     shape = 1 + most - int((~varies).sum()), places.size + 2, height + slots
-    regressed = Regressed(*np.empty((2, len(masks))), *np.full((2, len(masks) * with_estimates, width), np.nan))
+    regressed = Regressed(*np.empty((2, len(masks))), *np.full((2, width * with_estimates, len(masks)), np.nan))
     units, df = factor.scales[-1] / factor.scales[:-1], context.n + 1.0 - context.shared_parameters
     out = _Output(regressed, np.append(places, 0), units, df)
     with scratch():
         reserve_cells(math.prod(shape), "the candidates' fits")
-        depths, ranks = np.zeros(widths.size + 1, np.int64), np.full(widths.size + 1, intercept)
+        (depths, sizes), ranks = np.zeros((2, widths.size + 1), np.int64), np.full(widths.size + 1, intercept)
         kept, cursor, edges = np.full(slots, places.size), np.zeros(3, np.int64), np.append(0, np.cumsum(widths))
-        stack = _Stack(np.empty(shape), factor.floors[places], edges, varies, depths, ranks, kept, cursor, height, most)
-        _first_level(least_squares, places, stack.levels[0], height)
+        levels, floors = np.empty(shape), factor.floors[places]
+        stack = _Stack(levels, floors, edges, varies, depths, sizes, ranks, kept, cursor, height, most)
+        _first_level(least_squares, places, levels[0], height)
         while cursor[_MODEL] < len(masks):
             checkpoint()
             _run(stack, masks, out, _WORK_PER_CALL)
-    back = models if isinstance(models, slice) else models.argsort()
-    return Regressed(*(part[back] if len(part) else part for part in regressed))
+    return regressed if models is None else Regressed(*(part.take(models.argsort(), axis=-1) for part in regressed))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Batch(NamedTuple):
-    """Several models, with a row of coefficients for each: NaN where it has none, and infinite under separation."""
+    """Several models, and a row for each coefficient: NaN where a model has none, and infinite under separation."""
 
     fits: Fits
     values: Matrix
@@ -85,11 +85,11 @@ class Scorer(ABC):
         """Refuse a search that would start from the model with every term, if that tells nothing."""
 
     def estimate_each(self, masks: Masks, with_rows: bool) -> Batch:
-        values, std_errors = np.full((2, len(masks), len(self.model.coefficient_names)), np.nan)
-        for row, mask in enumerate(masks):
+        values, std_errors = np.full((2, len(self.model.coefficient_names), len(masks)), np.nan)
+        for index, mask in enumerate(masks):
             checkpoint()
             own, estimates = self.coefficients_of(mask), self.estimate(mask)
-            values[row, own], std_errors[row, own] = estimates.values[own], estimates.std_errors[own]
+            values[own, index], std_errors[own, index] = estimates.values[own], estimates.std_errors[own]
         return Batch(self.score(masks, with_rows), values, std_errors)
 
     def estimate_listed(self, masks: Masks, with_rows: bool) -> Batch:

@@ -14,33 +14,27 @@ _NEGLIGIBLE_SHARE = 1e-6  # of the weight; models with less do not make an avera
 
 @kernel
 def _moments(masks: Masks, values: Matrix, std_errors: Matrix, weights: Vector) -> tuple[Vector, Matrix]:
-    """The fields of a Pool. Squares are taken in units of the largest entry, so that none overflows."""
-    inclusion, moments = np.zeros(masks.shape[1]), np.zeros((6, values.shape[1]))
-    counts, totals, infinite, means, spreads, sizes = (
-        moments[0], moments[1], moments[2], moments[3], moments[4], moments[5],
-    )  # fmt: skip
-    for model, weight in enumerate(weights):
-        mask, row, errors = masks[model], values[model], std_errors[model]
+    """The fields of a Pool. Squares are taken in units of the entries' sum, so that none overflows."""
+    inclusion, moments = np.zeros(masks.shape[1]), np.empty((5, len(values)))
+    for model, mask in enumerate(masks):
         for term in range(mask.size):
-            inclusion[term] += weight * mask[term]
-        for j in range(row.size):
-            size = abs(row[j])
-            finite = size < np.inf
-            counts[j] += 1.0 if finite else 0.0
-            totals[j] += weight if finite else 0.0
-            infinite[j] += weight if size == np.inf else 0.0
-            means[j] += weight * row[j] if finite else 0.0
-            size += errors[j]
-            sizes[j] = size if size > sizes[j] else sizes[j]
-    means /= totals
-    scales = 1.0 / sizes
-    for model, weight in enumerate(weights):
-        row, errors = values[model], std_errors[model]
-        for j in range(row.size):
-            square = ((row[j] - means[j]) * scales[j]) ** 2 + (errors[j] * scales[j]) ** 2
-            spreads[j] += weight * square if abs(row[j]) < np.inf and weight > 0.0 else 0.0
-    spreads[:] = np.sqrt(spreads / totals) * sizes
-    return inclusion, moments[:5]
+            inclusion[term] += weights[model] * mask[term]
+    for j in range(len(values)):
+        own, errors = values[j], std_errors[j]
+        count = total = infinite = mean = size = spread = 0.0
+        for model in range(weights.size):
+            weight, finite = weights[model], abs(own[model]) < np.inf
+            count += 1.0 if finite else 0.0
+            total += weight if finite else 0.0
+            infinite += weight if own[model] == np.inf else 0.0
+            mean += weight * own[model] if finite else 0.0
+            size += abs(own[model]) + errors[model] if finite and errors[model] < np.inf else 0.0
+        mean, scale = mean / total, 1.0 / size
+        for model in range(weights.size):
+            square = ((own[model] - mean) * scale) ** 2 + (errors[model] * scale) ** 2
+            spread += weights[model] * square if abs(own[model]) < np.inf and weights[model] > 0.0 else 0.0
+        moments[:, j] = count, total, infinite, mean, np.sqrt(spread / total) * size
+    return inclusion, moments
 
 
 def _mixed(weights: Matrix, means: Matrix, spreads: Matrix) -> Estimates:
