@@ -130,8 +130,8 @@ def _quasi(penalty: Callable[[Array, float], Array]) -> Criterion:
 
 def _unexplained_share(inflation: Callable[[Array, Context], Array]) -> Criterion:
     return Criterion(
-        lambda fits, context: fits.rss * inflation(fits.k - 1, context) / context.total_ss,
-        lambda loss, k, context: loss * context.total_ss / inflation(k - 1, context),
+        lambda fits, context: fits.rss * inflation(fits.k, context) / context.total_ss,
+        lambda loss, k, context: loss * context.total_ss / inflation(k, context),
         needs="linear_model",
         deviance_scale=False,
         complement=True,
@@ -182,8 +182,8 @@ def _by_leverage(worst_given: WorstFit) -> WorstFit:
     return worst_fit
 
 
-def _adjustment(p: Array, context: Context) -> Array:
-    return context.total_df / _positive(context.n - p)
+def _adjustment(k: Array, context: Context) -> Array:
+    return context.total_df / _positive(context.n + 1 - k)
 
 
 PENALTIES: dict[str, Callable[[Array, float], Array]] = {
@@ -204,7 +204,7 @@ CRITERIA: dict[str, Criterion] = {
     ),
     "adjusted_r2": _unexplained_share(_adjustment),  # (5.3)
     "double_adjusted_r2": _unexplained_share(  # (5.4)
-        lambda p, context: _adjustment(p, context) * (context.total_df - 1) / _positive(context.n - 1 - p)
+        lambda k, context: _adjustment(k, context) * (context.total_df - 1) / _positive(context.n - k)
     ),
     "press": Criterion(
         lambda fits, context: fits.press,

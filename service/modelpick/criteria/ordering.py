@@ -1,7 +1,9 @@
 """Models in order under every criterion, with ties broken towards fewer parameters."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from modelpick.numerics.orthogonal import dot
 from modelpick.results import Notice
 
 NAMES = list(CRITERIA)
-_COMPLEMENTS = np.array([criterion.complement for criterion in CRITERIA.values()])
+_COMPLEMENTS = np.array([[criterion.complement] for criterion in CRITERIA.values()])
 _DEVIANCE_SCALE = np.array([[criterion.deviance_scale] for criterion in CRITERIA.values()])
 
 CriterionValues = dict[str, float | None]
@@ -72,8 +74,8 @@ def best_first(losses: Vector, tie_widths: Vector, tie_breaks: Vector) -> Indice
 
 
 @kernel
-def _rank_under_each(losses: Matrix, tie_widths: Matrix, tie_breaks: Vector) -> tuple[IndexRows, Matrix]:
-    """Ranks from 1 (0 where undefined), and Spearman's correlations over the models that both criteria rank."""
+def _rank_under_each(losses: Matrix, tie_widths: Matrix, tie_breaks: Vector) -> tuple[IndexRows, Indices, Matrix]:
+    """Ranks from 1 (0 where undefined), the firsts, and Spearman's correlations over the models that both rank."""
     criteria, models = losses.shape
     ranks, orders = np.zeros((criteria, models), np.int64), np.full((criteria, models + 1), -1)
     for a in range(criteria):
@@ -92,20 +94,19 @@ def _rank_under_each(losses: Matrix, tie_widths: Matrix, tie_breaks: Vector) -> 
                         shared += 1.0
                         gaps[model] += sign * shared
             correlations[a, b] = correlations[b, a] = 1.0 - 6.0 * dot(gaps, gaps) / (shared**3 - shared)
-    return ranks, correlations
+    return ranks, orders[:, 0].copy(), correlations
 
 
-def _with_nulls(table: Array, known: Array) -> list[list[Any]]:
-    rows: list[list[Any]] = table.tolist()
-    if np.count_nonzero(known) < known.size:
-        for row, column in np.argwhere(~known).tolist():
-            rows[row][column] = None
+def _with_nulls(table: Array, unknown: Array) -> list[list[Any]]:
+    objects = table.astype(object)
+    objects[unknown] = None
+    rows: list[list[Any]] = objects.tolist()
     return rows
 
 
-def _by_name(table: Array, known: Array) -> list[dict[str, Any]]:
-    """Each row of a table that has one column per criterion."""
-    return [dict(zip(NAMES, row, strict=False)) for row in _with_nulls(table, known)]
+def _by_name(rows: Iterable[list[Any]]) -> list[dict[str, Any]]:
+    """Rows that start with a value for each criterion."""
+    return list(map(dict, map(zip, repeat(NAMES), rows)))
 
 
 def all_losses(fits: Fits, context: Context) -> Matrix:
@@ -118,23 +119,31 @@ def all_losses(fits: Fits, context: Context) -> Matrix:
     return losses
 
 
+def _values(losses: Matrix) -> Matrix:
+    return np.where(_COMPLEMENTS, 1 - losses, losses)
+
+
 def criterion_values(losses: Matrix) -> list[CriterionValues]:
     """One entry per model."""
-    return _by_name(np.where(_COMPLEMENTS, 1 - losses.T, losses.T), np.isfinite(losses.T))
+    return _by_name(_with_nulls(_values(losses).T, np.isnan(losses.T)))
 
 
 class Ranking:
     """Scores a list of models. `complete` says that they are all the candidates, so that their ranks are true ranks."""
 
     def __init__(
-        self, fits: Fits, context: Context, criterion: str, complete: bool = True, sizes: Indices | int = 0
+        self, fits: Fits, context: Context, criterion: str, complete: bool = True, sizes: Indices | None = None
     ) -> None:
         self.fits, self.context, self.complete = fits, context, complete
         self.criterion, self._row = usable_criterion(criterion, context), NAMES.index(criterion)
         self._name, self.losses = criterion, all_losses(fits, context)
-        self.ranks, self._correlations = _rank_under_each(
-            self.losses, tie_width(self.losses, _DEVIANCE_SCALE * context.n), tie_breaks(fits.k, sizes)
+        breaks = tie_breaks(
+            np.ascontiguousarray(fits.k, np.float64), np.zeros(fits.k.size, np.int64) if sizes is None else sizes
         )
+        self.ranks, self.winners, self._correlations = _rank_under_each(
+            self.losses, tie_width(self.losses, _DEVIANCE_SCALE * context.n), breaks
+        )
+        """`winners` has each criterion's best model, or -1 if it is undefined for all."""
         own = self.ranks[self._row]
         self.order: Indices = own.argsort()[own.size - np.count_nonzero(own) :]
         if not self.order.size:
@@ -155,44 +164,37 @@ class Ranking:
             weights[over] = likelihoods / likelihoods.sum()
         return weights
 
-    def winners(self) -> dict[str, int | None]:
-        firsts = self.ranks == 1
-        found = zip(NAMES, firsts.argmax(axis=1).tolist(), firsts.any(axis=1).tolist(), strict=True)
-        return {name: index if exists else None for name, index, exists in found}
-
     def correlations(self) -> dict[str, CriterionValues]:
-        return dict(zip(NAMES, _by_name(self._correlations, np.isfinite(self._correlations)), strict=True))
+        return dict(
+            zip(NAMES, _by_name(_with_nulls(self._correlations, ~np.isfinite(self._correlations))), strict=True)
+        )
 
     def describe(self, models: Indices, weights: Vector, known_places: float = math.inf) -> list[dict[str, Any]]:
         """The fields of RankedModel for each of the given models."""
-        fits = self.fits
-        numbers = np.array(
-            [fits.k, -0.5 * fits.deviance, fits.rss, 1 - fits.rss / self.context.total_ss, self.deltas, weights]
-        )
-        numbers = numbers.T[models]
-        places = self.ranks.T[models]
-        described = zip(
-            _with_nulls(numbers, np.isfinite(numbers)),
-            criterion_values(self.losses[:, models]),
-            _by_name(places, places > 0),
-            strict=True,
-        )
-        return [
-            {
-                "rank": ranks[self._name] if (ranks[self._name] or 0) <= known_places else None,
-                "n_parameters": int(k),
-                "log_likelihood": log_likelihood,
-                "rss": rss,
-                "r2": r2,
-                "criteria": values,
-                "ranks": ranks if self.complete else None,
-                "delta": delta,
-                "weight": weight,
-            }
-            for (k, log_likelihood, rss, r2, delta, weight), values, ranks in described
-        ]
+        fits, places = self.fits, self.ranks.T[models]
+        others = [fits.k, fits.deviance, fits.rss, self.deltas, weights]
+        numbers = np.concatenate([_values(self.losses), others]).T[models]
+        rows, total_ss = _with_nulls(numbers, ~np.isfinite(numbers)), self.context.total_ss
+        described = []
+        for row, values, ranks in zip(rows, _by_name(rows), _by_name(_with_nulls(places, places == 0)), strict=True):
+            (k, deviance, rss, delta, weight), rank = row[len(NAMES) :], ranks[self._name]
+            described.append(
+                {
+                    "rank": rank if rank and rank <= known_places else None,
+                    "n_parameters": int(k),
+                    "log_likelihood": -0.5 * deviance,
+                    "rss": rss,
+                    "r2": None if rss is None or not self.context.linear else 1 - rss / total_ss,
+                    "criteria": values,
+                    "ranks": ranks if self.complete else None,
+                    "delta": delta,
+                    "weight": weight,
+                }
+            )
+        return described
 
 
-def tie_breaks(k: Vector, sizes: Indices | int) -> Vector:
+@kernel
+def tie_breaks(k: Vector, sizes: Indices) -> Vector:
     """Fewer parameters, then fewer terms, then the order given."""
     return (k * 2**14 + sizes) * 2**24 + np.arange(k.size)

@@ -13,8 +13,9 @@ from modelpick.data.sample import Sample, Summary, check_design_size
 from modelpick.data.table import Table
 from modelpick.errors import Refusal
 from modelpick.fitting.least_squares import Estimates, LeastSquares
+from modelpick.formula.bases import Polynomials
 from modelpick.formula.design import INTERCEPT
-from modelpick.formula.variables import MAX_POLYNOMIAL_DEGREE, Polynomials
+from modelpick.formula.variables import MAX_POLYNOMIAL_DEGREE
 from modelpick.options import Count, Schema
 from modelpick.results import Coefficient, Result, defined
 

@@ -151,6 +151,12 @@ def _weigh(scorer: Scorer, ranking: Ranking, space: Space, masks: Masks, returne
     return scales.weigh(space, seed) or scales.weigh_only(masks[returned], Fits(*np.array(ranking.fits)[:, returned]))
 
 
+def _winners(scorer: Scorer, ranking: Ranking, masks: Masks) -> dict[str, list[str] | None]:
+    winners = ranking.winners.tolist()
+    terms = {index: scorer.labels(masks[index]) for index in set(winners) - {-1}}
+    return dict(zip(CRITERIA, map(terms.get, winners), strict=True))
+
+
 def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
     name, table = criterion_for(model, options.criterion), model.sample.table
     space = candidate_space(
@@ -191,7 +197,6 @@ def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
     described = describe_subsets(scorer, ranking, masks, shown, weights, math.inf if complete else options.top)
     subsets = [RankedSubset(**fields) for fields in described]
     by_size = [subset for subset, place in zip(subsets, places.tolist(), strict=True) if place < options.per_size]
-    winners = {name: None if at is None else scorer.labels(masks[at]) for name, at in ranking.winners().items()}
     return Subsets(
         **model.sample.summary(*warnings),
         criterion=name,
@@ -203,7 +208,7 @@ def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
         gap=defined(outcome.gap),
         n_candidates=n_candidates,
         c_hat=defined(scorer.context.c_hat),
-        winners=winners if complete else None,
+        winners=_winners(scorer, ranking, masks) if complete else None,
         rank_correlations=ranking.correlations() if complete else None,
         weights_over=over,
         averaged=averaged,
