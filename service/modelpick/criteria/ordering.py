@@ -131,19 +131,18 @@ def criterion_values(losses: Matrix) -> list[CriterionValues]:
 class Ranking:
     """Scores a list of models. `complete` says that they are all the candidates, so that their ranks are true ranks."""
 
+    winners: Indices
+    """Each criterion's best model, or -1 if it is undefined for all."""
+
     def __init__(
-        self, fits: Fits, context: Context, criterion: str, complete: bool = True, sizes: Indices | None = None
+        self, fits: Fits, context: Context, criterion: str, complete: bool = True, sizes: Indices | int = 0
     ) -> None:
         self.fits, self.context, self.complete = fits, context, complete
         self.criterion, self._row = usable_criterion(criterion, context), NAMES.index(criterion)
         self._name, self.losses = criterion, all_losses(fits, context)
-        breaks = tie_breaks(
-            np.ascontiguousarray(fits.k, np.float64), np.zeros(fits.k.size, np.int64) if sizes is None else sizes
-        )
         self.ranks, self.winners, self._correlations = _rank_under_each(
-            self.losses, tie_width(self.losses, _DEVIANCE_SCALE * context.n), breaks
+            self.losses, tie_width(self.losses, _DEVIANCE_SCALE * context.n), tie_breaks(fits.k, sizes)
         )
-        """`winners` has each criterion's best model, or -1 if it is undefined for all."""
         own = self.ranks[self._row]
         self.order: Indices = own.argsort()[own.size - np.count_nonzero(own) :]
         if not self.order.size:
@@ -194,7 +193,6 @@ class Ranking:
         return described
 
 
-@kernel
-def tie_breaks(k: Vector, sizes: Indices) -> Vector:
+def tie_breaks(k: Vector, sizes: Indices | int) -> Vector:
     """Fewer parameters, then fewer terms, then the order given."""
     return (k * 2**14 + sizes) * 2**24 + np.arange(k.size)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field, FiniteFloat
 
 from modelpick.arrays import Indices, Mask, Masks, Vector
-from modelpick.budget import BUDGET
+from modelpick.budget import BUDGET, reserve_cells
 from modelpick.criteria.definitions import CRITERIA, criterion_name
 from modelpick.criteria.ordering import RankedModel, Ranking, saturation_notices
 from modelpick.data.source import Source
@@ -16,6 +16,8 @@ from modelpick.errors import OutOfTime, Refusal
 from modelpick.fitting.least_squares import columns_of
 from modelpick.fitting.specification import Model, ModelSpec, prepare
 from modelpick.reports.coefficients import mean_coefficients
+from modelpick.reports.covariance import default_covariance
+from modelpick.reports.predictions import PredictionOptions, Predictions, Predictor
 from modelpick.results import Coefficient, Notice
 from modelpick.selection.likelihood import LikelihoodScorer
 from modelpick.selection.linear import LinearScorer
@@ -23,6 +25,7 @@ from modelpick.selection.scorer import Scorer
 from modelpick.selection.space import CoreOptions
 
 UNASKED_SECONDS = 0.1  # the most that PRESS and TIC may add to a search by another criterion
+_CELLS_PER_SUBSET = 300  # of the Python objects that describe it
 _UNASKED_TIME = 0.5  # a share of what is left
 
 AFTER_SELECTION = Notice(
@@ -32,7 +35,7 @@ AFTER_SELECTION = Notice(
 )
 
 
-class SearchOptions(CoreOptions):
+class SearchOptions(PredictionOptions, CoreOptions):
     marginality: bool = True
     """Whether an interaction needs its main effects."""
     c_hat: Annotated[FiniteFloat, Field(ge=1)] | None = None
@@ -76,6 +79,7 @@ def describe_subsets(
     scorer: Scorer, ranking: Ranking, masks: Masks, shown: Indices, weights: Vector, known_places: float
 ) -> list[dict[str, Any]]:
     """The fields of RankedSubset for each of the models shown."""
+    reserve_cells(shown.size * (_CELLS_PER_SUBSET + 2 * masks.shape[1]), "the models")
     design, described = scorer.model.design, ranking.describe(shown, weights, known_places)
     for fields, mask in zip(described, masks[shown], strict=True):
         aliased = [design.names[j] for j in scorer.aliased(mask) if j not in design.spare]
@@ -84,7 +88,16 @@ def describe_subsets(
 
 
 def coefficients_of(scorer: Scorer, mask: Mask) -> list[Coefficient]:
-    return mean_coefficients(scorer.model, scorer.estimate(mask), columns_of(scorer.model.design.starts, mask).tolist())
+    return mean_coefficients(
+        scorer.model, scorer.estimate_robustly(mask), columns_of(scorer.model.design.starts, mask).tolist()
+    )
+
+
+def predictions_of(scorer: Scorer, mask: Mask, predictor: Predictor | None) -> Predictions | None:
+    if predictor is None:
+        return None
+    fit = scorer.fit(mask)
+    return predictor.predict(fit, default_covariance(fit, scorer.inflation))
 
 
 def closing_notices(scorer: Scorer, mask: Mask, k: float, criterion: str) -> list[Notice]:

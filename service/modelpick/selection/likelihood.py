@@ -74,11 +74,12 @@ class LikelihoodScorer(Scorer):
         self._keeps_reports = averaging or self.threaded
         wants_c_hat = criterion.needs == "c_hat" and given_c_hat is None
         if len(model.design.names) < model.sample.n and (wants_c_hat or full_cost < _CHEAP_FULL_MODEL):
+            self._overdispersion = []
             self.start_from(everything)
             if self._anchor and not self._entry(everything).problem:
                 estimated, self._overdispersion = c_hat(self._anchor), overdispersion_notices(self._anchor)
         if criterion.needs == "c_hat":
-            self._overdispersion = []
+            self._overdispersion, self.inflation = [], given_c_hat or estimated
         pseudo = model.sample.weighting.kind == "sampling_weights"
         self.context = Context(model.sample.n, c_hat=given_c_hat or estimated, pseudo_likelihood=pseudo)
 
@@ -114,6 +115,7 @@ class LikelihoodScorer(Scorer):
         if entry.separated:
             by_column, kept = estimates.values.reshape(self.model.mean_blocks, -1), fit.columns[fit.basis.kept]
             by_column[:, kept] = np.nan_to_num(by_column[:, kept], nan=np.inf)
+        # Without the full model to go by, the chosen one must show it.
         overdispersion = overdispersion_notices(fit) if self._overdispersion is None else []
         return _Report(estimates, fit.notices() + overdispersion)
 
@@ -171,7 +173,8 @@ class LikelihoodScorer(Scorer):
         return Outline(self.least_misfit(mask), entry.k, parameters, np.add.reduceat(squares, self._starts[:-1]))
 
     def estimate(self, mask: Mask) -> Estimates:
-        return self._reported(mask).estimates
+        estimates = self._reported(mask).estimates
+        return Estimates(estimates.values, estimates.std_errors * math.sqrt(self.inflation))
 
     def aliased(self, mask: Mask) -> list[int]:
         return self._entry(mask).aliased

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelpick.arrays import Indices, Mask, Masks, Vector
-from modelpick.budget import BUDGET
+from modelpick.budget import BUDGET, reserve_cells
 from modelpick.criteria.definitions import Criterion, Fits
 from modelpick.errors import OutOfTime, Refusal, quote, quote_all
 from modelpick.fitting.fit import Fit, Fitter
@@ -15,6 +15,7 @@ from modelpick.fitting.specification import Model
 from modelpick.formula.design import aliasing_notices
 from modelpick.lazy import lazy
 from modelpick.results import Notice
+from modelpick.selection.exact.drop_task import MAX_COLUMNS
 from modelpick.selection.exact.leaderboard import Leaderboard
 from modelpick.selection.exact.leverage import leverage_floor
 from modelpick.selection.exact.linear_branch import LinearBranch
@@ -29,6 +30,7 @@ _PRODUCTS_PER_ROW = 8  # for a column's residuals and leverages, besides one for
 _RSS_MARGIN = 1e-6  # for rounding, in a sub-model that is nearly singular
 _ALWAYS_ENUMERATED, _ENUMERATED_CELLS = 1 << 20, 1 << 29  # models, and models times columns
 _BATCH_MODELS, _BATCH_CELLS = 8_200, 2_000_000  # rows of a power of 2 would collide in the cache
+_FACTOR_COPIES = 6  # that a walker and a scoring hold at once
 _MOST_TERMS_BLAMED = 100
 _LEVERAGE_TIME = 0.3  # a share of what is left; that bound only speeds up the search
 
@@ -39,6 +41,7 @@ class LinearScorer(Scorer):
     def __init__(self, model: Model) -> None:
         self.model, self.least_squares = model, LeastSquares.of(model)
         self.context = self.least_squares.context
+        reserve_cells(_FACTOR_COPIES * self.least_squares.factor.coordinates.size, "the search")
         if model.sample.weighting.kind == "sampling_weights":
             self.context = replace(self.context, pseudo_likelihood=True)
         self._saturated = self.least_squares.rank + self.context.shared_parameters > self.context.n
@@ -146,6 +149,8 @@ class LinearScorer(Scorer):
         if board.criterion.needs_rows:
             with suppress(OutOfTime), BUDGET.get().share_of_time(_LEVERAGE_TIME):
                 self.context = replace(self.context, leverage_floor=leverage_floor(self.least_squares))
+        columns = min(int(self._widths[space.free].sum()), MAX_COLUMNS)
+        reserve_cells(columns**2 * min(columns, space.free.size) / 3, "the search's tree")
         floor = 0.0 if self.least_squares.exact_fit else (1 - _RSS_MARGIN) * self.context.full_rss
         return LinearBranch(space, floor, 0.0, self.least_squares)
 

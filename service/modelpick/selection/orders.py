@@ -7,10 +7,11 @@ import numpy as np
 
 from modelpick.arrays import Matrix, Vector
 from modelpick.budget import reserve_cells
-from modelpick.criteria.definitions import CriterionName
+from modelpick.criteria.definitions import CRITERIA, CriterionName
 from modelpick.criteria.ordering import RankedModel, Ranking, saturation_notices
 from modelpick.data.sample import Sample, Summary, check_design_size
 from modelpick.data.table import Table
+from modelpick.data.weights import Weights
 from modelpick.errors import Refusal
 from modelpick.fitting.least_squares import Estimates, LeastSquares
 from modelpick.formula.bases import Polynomials
@@ -19,6 +20,7 @@ from modelpick.formula.variables import MAX_POLYNOMIAL_DEGREE
 from modelpick.options import Count, Schema
 from modelpick.results import Coefficient, Result, defined
 
+_UNASKED_PRODUCTS = 5e8  # rows times orders squared; past this, PRESS and TIC wait to be asked for
 _UNEVEN_STEP = 1.4  # times the shortest; calendar months differ by a tenth, and a skipped value doubles a step
 
 
@@ -76,9 +78,10 @@ class _Nested:
         top = len(columns) - 1
         if (y == y[0]).all():
             raise Refusal("y is constant, so there is nothing to explain.", "y")
-        least_squares = LeastSquares(columns, np.arange(1, top + 2), y, np.ones(y.size))
+        least_squares = LeastSquares(columns, np.arange(1, top + 2), y, Weights.equal(y.size))
         masks = np.tri(top + 1, top, -1, np.bool_)
-        fits = least_squares.score(masks, with_rows=True)
+        with_rows = CRITERIA[criterion].needs_rows or y.size * top**2 <= _UNASKED_PRODUCTS
+        fits = least_squares.score(masks, with_rows)
         if (fits.rss == 0).any():
             detail = (
                 f"Order {(fits.rss == 0).argmax()} is a perfect fit. Its error variance is 0, so no criterion applies."

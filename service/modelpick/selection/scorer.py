@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from modelpick.arrays import Mask, Masks, Matrix
-from modelpick.budget import checkpoint
+from modelpick.arrays import Indices, Mask, Masks, Matrix
+from modelpick.budget import checkpoint, scratch
 from modelpick.criteria.definitions import Context, Criterion, Fits
 from modelpick.fitting.fit import Fit
 from modelpick.fitting.least_squares import Estimates, columns_of
 from modelpick.fitting.specification import Model
+from modelpick.reports.coefficients import estimates_of
+from modelpick.reports.covariance import default_covariance
 from modelpick.results import Notice
 from modelpick.selection.space import Space
 
@@ -36,6 +38,8 @@ class Scorer(ABC):
     context: Context
     threaded: bool
     """Whether its work is mostly outside the interpreter, so that threads help."""
+    inflation = 1.0
+    """Of every variance: c_hat, if the criterion uses it."""
 
     @abstractmethod
     def score(self, masks: Masks, with_rows: bool = False) -> Fits:
@@ -57,7 +61,8 @@ class Scorer(ABC):
     def fit(self, mask: Mask) -> Fit: ...
 
     @abstractmethod
-    def estimate(self, mask: Mask) -> Estimates: ...
+    def estimate(self, mask: Mask) -> Estimates:
+        """With the model's own errors, inflated."""
 
     @abstractmethod
     def aliased(self, mask: Mask) -> list[int]: ...
@@ -84,11 +89,20 @@ class Scorer(ABC):
     def check_full_model(self, advice: str, field: str) -> None:
         """Refuse a search that would start from the model with every term, if that tells nothing."""
 
-    def estimate_each(self, masks: Masks, with_rows: bool) -> Batch:
+    def estimate_robustly(self, mask: Mask) -> Estimates:
+        """With the errors that sampling weights call for, if the rows have those."""
+        estimates = self.estimate(mask)
+        if not self.context.pseudo_likelihood or np.isnan(estimates.std_errors).all():
+            return estimates
+        with scratch():
+            fit = self.fit(mask)
+            return Estimates(estimates.values, estimates_of(fit, default_covariance(fit)).std_errors)
+
+    def estimate_each(self, masks: Masks, with_rows: bool = False, robustly: bool = False) -> Batch:
         values, std_errors = np.full((2, len(self.model.coefficient_names), len(masks)), np.nan)
         for index, mask in enumerate(masks):
             checkpoint()
-            own, estimates = self.coefficients_of(mask), self.estimate(mask)
+            own, estimates = self._places(mask), self.estimate_robustly(mask) if robustly else self.estimate(mask)
             values[own, index], std_errors[own, index] = estimates.values[own], estimates.std_errors[own]
         return Batch(self.score(masks, with_rows), values, std_errors)
 
@@ -96,10 +110,10 @@ class Scorer(ABC):
         """The same for candidates that the space lists in a row."""
         return self.estimate_each(masks, with_rows)
 
-    def coefficients_of(self, mask: Mask) -> list[int]:
+    def _places(self, mask: Mask) -> Indices:
         design = self.model.design
         firsts = len(design.names) * np.arange(self.model.mean_blocks)
-        return list((firsts[:, None] + columns_of(design.starts, mask)).ravel())
+        return np.add.outer(firsts, columns_of(design.starts, mask)).ravel()
 
     def labels(self, mask: Mask) -> list[str]:
         return list(compress(self.model.design.labels, mask.tolist()))

@@ -12,10 +12,12 @@ from modelpick.criteria.definitions import CriterionName, Fits
 from modelpick.criteria.f_test import f_test
 from modelpick.criteria.ordering import Ranking, usable_criterion
 from modelpick.criteria.significance import RULES, RuleName
+from modelpick.data.table import Table
 from modelpick.errors import Refusal
 from modelpick.fitting.specification import Model
 from modelpick.numerics.tails import log_chi_square_tail
 from modelpick.options import Level, Probability
+from modelpick.reports.predictions import Predictions, Predictor
 from modelpick.results import Coefficient, Result, defined
 from modelpick.selection.candidates import (
     RankedSubset,
@@ -25,6 +27,7 @@ from modelpick.selection.candidates import (
     coefficients_of,
     criterion_for,
     describe_subsets,
+    predictions_of,
     scorer_for,
 )
 from modelpick.selection.scorer import Scorer
@@ -139,6 +142,8 @@ class Stepwise(Result):
     """Every step, in order."""
     stop_reason: StopReason
     """Why there was no further step."""
+    predictions: Predictions | None
+    """Of the selected model, at `new_data`. Their intervals ignore the selection."""
 
 
 @dataclass(frozen=True)
@@ -271,8 +276,8 @@ def _walk(stepper: _Stepper) -> tuple[list[Step], StopReason]:
         path.append(stepper.take(move))
 
 
-def search_stepwise(model: Model, options: StepwiseOptions) -> Stepwise:
-    name = criterion_for(model, options.criterion)
+def search_stepwise(model: Model, options: StepwiseOptions, new_data: Table | None = None) -> Stepwise:
+    name, predictor = criterion_for(model, options.criterion), Predictor.of(model, new_data, options)
     space = candidate_space(model.design, model.sample.table, options.keep, options.marginality)
     if options.rule and not model.linear:
         raise Refusal("Significance-point rules are for normal linear models. Use a criterion or levels.", "rule")
@@ -292,13 +297,15 @@ def search_stepwise(model: Model, options: StepwiseOptions) -> Stepwise:
     ranking = Ranking(fits, scorer.context, criterion_for(model, None), complete=False)
     add_row_criteria(scorer, ranking, mask[None], only)
     (fields,) = describe_subsets(scorer, ranking, mask[None], only, np.full(1, np.nan), known_places=0)
-    fields["delta"] = None
+    fields.update(delta=None, coefficients=coefficients_of(scorer, mask))
+    predictions = predictions_of(scorer, mask, predictor)
     return Stepwise(
         **model.sample.summary(*warnings),
-        selected=SelectedModel(**fields, coefficients=coefficients_of(scorer, mask)),
+        selected=SelectedModel(**fields),
         criterion=name,
         c_hat=defined(scorer.context.c_hat),
         start_criterion_value=defined(stepper.criterion.value(stepper.start_loss)),
         path=path,
         stop_reason=stop_reason,
+        predictions=predictions,
     )

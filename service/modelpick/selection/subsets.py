@@ -12,11 +12,14 @@ from modelpick.arrays import Indices, Masks
 from modelpick.budget import BUDGET
 from modelpick.criteria.definitions import CRITERIA, Criterion, CriterionName, Fits
 from modelpick.criteria.ordering import CriterionValues, Ranking, usable_criterion
+from modelpick.data.table import Table
 from modelpick.errors import OutOfTime, Refusal
 from modelpick.fitting.specification import Model
 from modelpick.options import Count, PositiveCount, Seeded
+from modelpick.reports.predictions import Predictions, Predictor
 from modelpick.results import Coefficient, Notice, Result, defined
 from modelpick.selection.averaging.averaged import Averaged, averaging_notices, report_average
+from modelpick.selection.averaging.predictions import average_predictions
 from modelpick.selection.averaging.weighing import Coverage, Scales, Weighing
 from modelpick.selection.candidates import (
     UNASKED_SECONDS,
@@ -27,6 +30,7 @@ from modelpick.selection.candidates import (
     coefficients_of,
     criterion_for,
     describe_subsets,
+    predictions_of,
     scorer_for,
 )
 from modelpick.selection.exact.leaderboard import Leaderboard, leaders
@@ -37,7 +41,11 @@ from modelpick.selection.space import Space, candidate_space
 MAX_FULLY_RANKED = 4_096
 _LISTING_SECONDS = 2.0  # past this cost, the search is so much quicker that ranks among all candidates are given up
 _SEARCHED_PER_TERM = 4  # about how many fits the easiest search takes
-_LISTING_TIME, _TIME_BEFORE_MORE = 0.7, 0.5  # shares of what is left, where other work follows
+_LISTING_TIME, _TIME_BEFORE_MORE, _TIME_BEFORE_REFIT = (
+    0.7,
+    0.5,
+    0.85,
+)  # shares of what is left, where other work follows
 _OUT_OF_TIME = Notice("time_limit", "The search ran out of time. These are the best models that it found.")
 
 
@@ -80,6 +88,8 @@ class Subsets(Result):
     """The best `per_size` models of each term count, by ascending count."""
     coefficients: list[Coefficient]
     """Of the best model. Their standard errors ignore the selection."""
+    predictions: Predictions | None
+    """Of the best model, at `new_data`. Their intervals ignore the selection."""
     exact: bool
     """Whether the search finished, which proves that no better model was missed."""
     gap: float | None
@@ -140,9 +150,11 @@ def _list_all(scorer: Scorer, criterion: Criterion, space: Space, count: int | N
     return None
 
 
-def _search(scorer: Scorer, criterion: Criterion, space: Space, options: SubsetOptions) -> _Found:
+def _search(scorer: Scorer, criterion: Criterion, space: Space, options: SubsetOptions, predicting: bool) -> _Found:
     board = Leaderboard(scorer, criterion, space, options.top, options.per_size)
-    outcome = Search(board).run(space, _TIME_BEFORE_MORE if options.average else 1.0)
+    outcome = Search(board).run(
+        space, _TIME_BEFORE_MORE if options.average else _TIME_BEFORE_REFIT if predicting else 1.0
+    )
     return _Found(board.standings.masks, board.standings.fits, outcome, complete=False)
 
 
@@ -157,7 +169,7 @@ def _winners(scorer: Scorer, ranking: Ranking, masks: Masks) -> dict[str, list[s
     return dict(zip(CRITERIA, map(terms.get, winners), strict=True))
 
 
-def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
+def rank_subsets(model: Model, options: SubsetOptions, new_data: Table | None = None) -> Subsets:
     name, table = criterion_for(model, options.criterion), model.sample.table
     space = candidate_space(
         model.design, table, options.keep, options.marginality, options.min_terms, options.max_terms
@@ -166,22 +178,22 @@ def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
         raise Refusal(f"{name} gives no weights to average by. Use aic, aicc or bic.", "criterion")
     count = space.count()
     _check_sizes(options, space, count)
+    predictor = Predictor.of(model, new_data, options)
     scorer = scorer_for(model, name, options.c_hat, options.average)
     if options.max_terms is None:
         scorer.check_full_model("Set max_terms, well below the number of rows.", "max_terms")
     settled = _settle_cp_variance(scorer, space, options)
     criterion = usable_criterion(name, scorer.context)
-    masks, fits, outcome, complete = _list_all(scorer, criterion, space, count) or _search(
-        scorer, criterion, space, options
-    )
+    listed = _list_all(scorer, criterion, space, count)
+    masks, fits, outcome, complete = listed or _search(scorer, criterion, space, options, predictor is not None)
     outcome = outcome if settled else Outcome(False, math.inf)
 
     sizes = masks.sum(axis=1)
     ranking = Ranking(fits, scorer.context, name, complete, sizes)
     shown, places = leaders(ranking.order, sizes, options.top, options.per_size, len(model.design.labels))
     returned, best = shown[: options.top], masks[shown[0]]
-    coefficients = coefficients_of(scorer, best)
     warnings = closing_notices(scorer, best, fits.k[shown[0]], name) + ([] if outcome.exact else [_OUT_OF_TIME])
+    coefficients, predictions = coefficients_of(scorer, best), predictions_of(scorer, best, predictor)
     add_row_criteria(scorer, ranking, masks, shown)
 
     n_candidates, averaged = count if count is not None and count < 1e308 else None, None
@@ -189,7 +201,10 @@ def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
     weights = ranking.weights(ranking.order if complete else returned)
     if options.average:
         weighing = _weigh(scorer, ranking, space, masks, returned, options.seed)
-        averaged = report_average(model, weighing, returned.size if weighing.over == "returned" else n_candidates)
+        means = average_predictions(scorer, weighing, predictor, best) if predictor else None
+        averaged = report_average(
+            model, weighing, weighing.count if weighing.over == "returned" else n_candidates, means
+        )
         warnings += averaging_notices(model, weighing)
         if not complete and weighing.over != "returned":
             over, weights = weighing.over, np.minimum(np.exp(-0.5 * ranking.deltas) / weighing.total, 1)
@@ -204,6 +219,7 @@ def rank_subsets(model: Model, options: SubsetOptions) -> Subsets:
         models=subsets[: options.top],
         by_size=sorted(by_size, key=lambda subset: len(subset.terms)),
         coefficients=coefficients,
+        predictions=predictions,
         exact=outcome.exact,
         gap=defined(outcome.gap),
         n_candidates=n_candidates,

@@ -6,6 +6,7 @@ from itertools import compress
 from modelpick.errors import quote_all
 from modelpick.fitting.specification import Model
 from modelpick.reports.coefficients import mean_coefficients
+from modelpick.reports.predictions import Predictions
 from modelpick.results import Coefficient, Notice
 from modelpick.selection.averaging.weighing import Coverage, Weighing
 
@@ -39,9 +40,11 @@ class Averaged:
     """With 0 for a coefficient that a model lacks; null if no model estimates it, or separation makes it infinite."""
     conditional: list[Coefficient]
     """Over only the models that have the coefficient."""
+    predictions: Predictions | None
+    """At `new_data`: averages of the models' means, chances and restricted means."""
 
 
-def report_average(model: Model, weighing: Weighing, n_models: int | None) -> Averaged:
+def report_average(model: Model, weighing: Weighing, n_models: int | None, predictions: Predictions | None) -> Averaged:
     inclusion = zip(model.design.labels, weighing.inclusion.clip(max=1).tolist(), strict=True)
     return Averaged(
         weights_over=weighing.over,
@@ -50,6 +53,7 @@ def report_average(model: Model, weighing: Weighing, n_models: int | None) -> Av
         inclusion=[Inclusion(term, weight) for term, weight in inclusion],
         full=mean_coefficients(model, weighing.pool.full()),
         conditional=mean_coefficients(model, weighing.pool.conditional()),
+        predictions=predictions,
     )
 
 

@@ -2,9 +2,9 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,8 +22,12 @@ Coverage = Literal["all", "sampled", "returned"]
 
 _NEGLIGIBLE_WEIGHT = 1e-10  # of all the models that lack a term, beside the leader's
 _FEW_CANDIDATES = 16
-_ENUMERATION_TIME, _SAMPLING_TIME = 0.7, 0.8  # shares of what is left
+_WEIGHING_TIME, _ENUMERATION_TIME, _SAMPLING_TIME = 0.95, 0.7, 0.8  # shares of what is left
 _DRAWS_PER_BATCH = 256
+_OVERDRAW, _THRESHOLDS = 16, 16
+_MOST_REFITTED = 4096
+_LEAST_REFITTED, _REFITTING_SECONDS = 64, 6.0
+_SANDWICH_SECONDS = 5e-4
 
 
 class Group(NamedTuple):
@@ -39,10 +43,35 @@ class Weighing:
     total: float
     """The weight of all that it covers, where the leader's is 1."""
     inclusion: Vector
+    count: int
+    """The models in `groups`."""
     groups: Callable[[], Iterator[Group]]
     """The models once more, with weights that add up to the pool's."""
     error: float | None = None
     total_error: float = 0.0
+
+    def representatives(self, most: int) -> tuple[Masks, Vector]:
+        """At most so many models, and weights that stand for all. The heavier ones keep their own."""
+        least = self.pool.weight * (_NEGLIGIBLE_WEIGHT / self.count if self.count <= most else 1 / (_OVERDRAW * most))
+        thinned = _thinned(((group.masks, group.weights) for group in self.groups()), least)
+        thresholds = np.geomspace(least, self.pool.weight / most, _THRESHOLDS)
+        counts = np.array([np.minimum(thinned[1] / threshold, 1).sum() for threshold in thresholds])
+        return _thinned([thinned], thresholds[min(int((counts > most).sum()), _THRESHOLDS - 1)])
+
+
+def _thinned(runs: Iterable[tuple[Masks, Vector]], threshold: float) -> tuple[Masks, Vector]:
+    """Systematic sampling: of the models that weigh less than the threshold, one is kept for each such weight."""
+    carried, kept = 0.5, []
+    for masks, weights in runs:
+        tally = np.cumsum(np.append(carried, np.minimum(weights / threshold, 1)))
+        chosen, carried = (np.diff(np.floor(tally)) > 0) | (weights >= threshold), tally[-1] % 1
+        kept.append((masks[chosen], np.maximum(weights[chosen], threshold)))
+    masks, weights = map(np.concatenate, zip(*kept, strict=True))
+    return masks, weights
+
+
+def affordable_refits(seconds_each: float) -> int:
+    return int(np.clip(_REFITTING_SECONDS / seconds_each, _LEAST_REFITTED, _MOST_REFITTED))
 
 
 class Scales:
@@ -53,24 +82,34 @@ class Scales:
 
     def weigh(self, space: Space, seed: int) -> Weighing | None:
         """None if time runs out."""
+        with suppress(OutOfTime), BUDGET.get().share_of_time(_WEIGHING_TIME):
+            weighing = self._weigh(space, seed)
+            return self._with_robust_errors(weighing) if self._scorer.context.pseudo_likelihood else weighing
+        return None
+
+    def _with_robust_errors(self, weighing: Weighing) -> Weighing:
+        """Those take a pass over the rows, so a great many models get them from their representatives."""
+        each = _SANDWICH_SECONDS + self._scorer.cost(self._leader[None], with_rows=True)
+        pool, robust = weighing.pool, self._pooled(*weighing.representatives(affordable_refits(each)), robustly=True)[0]
+        return replace(weighing, pool=pool._replace(spreads=np.where(robust.counts > 0, robust.spreads, pool.spreads)))
+
+    def _weigh(self, space: Space, seed: int) -> Weighing:
         budget = BUDGET.get()
         with suppress(OutOfTime), budget.share_of_time(_ENUMERATION_TIME):
             space = self._with_indispensable_terms(space)
             (most, per_batch), count = self._scorer.enumeration(space, self._criterion), space.count()
             if count is not None and count <= most:
                 return self._enumerate(space, count, per_batch)
-        with suppress(OutOfTime):
-            with budget.share_of_time(_SAMPLING_TIME):
-                sampled = Sampler(self._scorer, self._criterion, space, self._leader, seed).run()
-            pool, groups = self._pooled(sampled.masks, sampled.shares)
-            return Weighing(
-                "sampled", pool, sampled.total, sampled.inclusion, groups, sampled.error, sampled.total_error
-            )
-        return None
+        with budget.share_of_time(_SAMPLING_TIME):
+            masks, shares, inclusion, total, error, total_error = Sampler(
+                self._scorer, self._criterion, space, self._leader, seed
+            ).run()
+        pool, groups = self._pooled(masks, shares)
+        return Weighing("sampled", pool, total, inclusion, len(masks), groups, error, total_error)
 
     def weigh_only(self, masks: Masks, fits: Fits) -> Weighing:
-        pool, groups = self._pooled(masks, self._weights(fits))
-        return Weighing("returned", pool, pool.weight, pool.inclusion / pool.weight, groups)
+        pool, groups = self._pooled(masks, self._weights(fits), robustly=True)
+        return Weighing("returned", pool, pool.weight, pool.inclusion / pool.weight, len(masks), groups)
 
     def _weights(self, fits: Fits) -> Vector:
         weights: Vector = np.fmax(np.exp((self._least_loss - self._criterion.loss(fits, self._scorer.context)) / 2), 0)
@@ -112,12 +151,16 @@ class Scales:
         pools = map_shared(pool_next, turns) if self._scorer.threaded and len(turns) > 1 else map(pool_next, turns)
         pool = Pool.merged([pool for _, pool in sorted(pools, key=lambda pair: pair[0])])
         inclusion = pool.inclusion / pool.weight
-        return Weighing("all", pool, pool.weight, inclusion, lambda: map(self._listed_group, space.runs(per_batch)))
+        return Weighing(
+            "all", pool, pool.weight, inclusion, count, lambda: map(self._listed_group, space.runs(per_batch))
+        )
 
-    def _pooled(self, masks: Masks, weights: Vector) -> tuple[Pool, Callable[[], Iterator[Group]]]:
+    def _pooled(
+        self, masks: Masks, weights: Vector, robustly: bool = False
+    ) -> tuple[Pool, Callable[[], Iterator[Group]]]:
         def groups() -> Iterator[Group]:
             for start in range(0, len(masks), _DRAWS_PER_BATCH):
                 own = slice(start, start + _DRAWS_PER_BATCH)
-                yield Group(masks[own], self._scorer.estimate_each(masks[own], with_rows=False), weights[own])
+                yield Group(masks[own], self._scorer.estimate_each(masks[own], robustly=robustly), weights[own])
 
         return Pool.merged([Pool.of(*group) for group in groups()]), groups
