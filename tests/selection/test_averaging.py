@@ -52,6 +52,7 @@ def refitted(blocks, y, terms):
         ("few_rows", "aicc", {}),
         ("wide", "tic", {"keep": ["x9"]}),
         ("wide", "hqic", {"min_terms": 7}),
+        ("wide", "aic", {"max_terms": 3}),
     ],
 )
 def test_averages_equal_refitting_every_candidate(kernels, monkeypatch, kind, criterion, limits):
@@ -66,6 +67,8 @@ def test_averages_equal_refitting_every_candidate(kernels, monkeypatch, kind, cr
     full, conditional = pooled(weights, *np.array([refitted(blocks, y, terms) for terms in truth]).swapaxes(0, 1))
     results = [search(columns, blocks, criterion=criterion, average=True, **limits)]
     monkeypatch.setattr(subsets, "MAX_FULLY_RANKED", 0)
+    monkeypatch.setattr(regressions, "HUGE", 9)
+    monkeypatch.setattr(linear, "HUGE", 9)
     monkeypatch.setattr(linear, "_BATCH_MODELS", 37)
     monkeypatch.setattr(regressions, "_WORK_PER_CALL", 50)
     results.append(search(columns, blocks, criterion=criterion, average=True, top=2, per_size=1, **limits))

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelpick.arrays import Indices, Mask, Masks, Vector
-from modelpick.budget import BUDGET, reserve_cells
+from modelpick.arrays import Mask, Masks, Vector
+from modelpick.budget import BUDGET, checkpoint, reserve_cells
 from modelpick.criteria.definitions import Criterion, Fits
 from modelpick.errors import OutOfTime, Refusal, quote, quote_all
 from modelpick.fitting.fit import Fit, Fitter
@@ -20,7 +20,7 @@ from modelpick.selection.exact.leaderboard import Leaderboard
 from modelpick.selection.exact.leverage import leverage_floor
 from modelpick.selection.exact.linear_branch import LinearBranch
 from modelpick.selection.exact.search import Task
-from modelpick.selection.regressions import WIDE, entry_order, regress, sharing_order
+from modelpick.selection.regressions import HUGE, WIDE, Regressions, added_terms
 from modelpick.selection.scorer import Batch, Scorer
 from modelpick.selection.space import Space
 from modelpick.selection.walker import UpdatingWalker, Walker
@@ -46,14 +46,16 @@ class LinearScorer(Scorer):
             self.context = replace(self.context, pseudo_likelihood=True)
         self._saturated = self.least_squares.rank + self.context.shared_parameters > self.context.n
         self._full_rank = self.least_squares.rank == len(model.design.names)
+        self._widths = self.least_squares.starts[1:] - self.least_squares.starts[:-1]
+        self._widest = max(self._widths.tolist(), default=0)
 
     @lazy
-    def _widths(self) -> Indices:
-        return np.diff(self.least_squares.starts)
+    def _regressions(self) -> Regressions:
+        return Regressions(self.least_squares, with_estimates=False)
 
     @lazy
-    def _has_wide_terms(self) -> bool:
-        return len(self.model.design.names) - len(self.model.design.labels) >= WIDE and self._widths.max() >= WIDE
+    def _estimations(self) -> Regressions:
+        return Regressions(self.least_squares, with_estimates=True)
 
     @lazy
     def _fitter(self) -> Fitter:
@@ -61,16 +63,18 @@ class LinearScorer(Scorer):
 
     def score(self, masks: Masks, with_rows: bool = False) -> Fits:
         """A saturated model gets NaN, and any other that fits exactly is refused."""
-        return self._checked(masks, self.least_squares.score(masks, with_rows))
+        return self._checked(masks, self._unchecked(masks, with_rows, self._widest >= HUGE))
 
     def score_many(self, masks: Masks, with_rows: bool = False) -> Fits:
-        if with_rows or not self._has_wide_terms:
-            return self.score(masks, with_rows)
-        rss, ranks, *_ = regress(self.least_squares, masks, with_estimates=False)
-        return self._checked(masks, self.fits_from(rss, ranks))
+        return self._checked(masks, self._unchecked(masks, with_rows, self._widest >= WIDE))
+
+    def _unchecked(self, masks: Masks, with_rows: bool, widest_first: bool) -> Fits:
+        if with_rows or not widest_first or not len(masks):
+            return self.least_squares.score(masks, with_rows)
+        return self.fits_from(*self._regressions(masks)[:2])
 
     def estimate_listed(self, masks: Masks, with_rows: bool) -> Batch:
-        rss, ranks, values, std_errors = regress(self.least_squares, masks, with_estimates=True)
+        rss, ranks, values, std_errors = self._estimations(masks)
         fits = self.score(masks, with_rows) if with_rows else self._checked(masks, self.fits_from(rss, ranks))
         return Batch(fits, values, std_errors)
 
@@ -103,20 +107,16 @@ class LinearScorer(Scorer):
         )
 
     def cost(self, masks: Masks, with_rows: bool) -> float:
-        """A model pays for its columns from the first term in which it differs from the one before."""
         columns, length = len(self.model.design.names), self.model.sample.rows * with_rows + self.least_squares.rank
         if (most := _SECONDS_PER_PRODUCT * len(masks) * columns * (columns + _PRODUCTS_PER_ROW) * length) < 1e-3:
             return most
-        widths = self._widths
-        if self._has_wide_terms and not with_rows:
-            order = entry_order(widths, np.asarray(~masks.all(axis=0)))
-            masks, widths = masks[sharing_order(masks[:, order])][:, order], widths[order]
-        anew = np.logical_or.accumulate(masks ^ np.vstack([~masks[:1], masks[:-1]]), axis=1)
-        products = ((masks & anew) @ widths) @ (masks @ widths + _PRODUCTS_PER_ROW)
+        if self._widest >= WIDE and not with_rows:
+            return _SECONDS_PER_PRODUCT * (self._regressions.products(masks) + self._widest**2 * length / 2)
+        products = (added_terms(masks) @ self._widths) @ (masks @ self._widths + _PRODUCTS_PER_ROW)
         return _SECONDS_PER_PRODUCT * float(products) * length
 
     def least_misfit(self, mask: Mask) -> float:
-        return (1 - _RSS_MARGIN) * float(self.least_squares.score(mask[None]).rss[0])
+        return (1 - _RSS_MARGIN) * float(np.nan_to_num(self._unchecked(mask[None], False, self._widest >= HUGE).rss[0]))
 
     def enumeration(self, space: Space, criterion: Criterion) -> tuple[int, int]:
         columns, rows = len(self.model.design.names) + 1, self.model.sample.rows * criterion.needs_rows
@@ -130,7 +130,10 @@ class LinearScorer(Scorer):
         return self.least_squares.estimate(mask)
 
     def aliased(self, mask: Mask) -> list[int]:
-        return [] if self._full_rank else self.least_squares.aliased(mask)
+        if self._full_rank:
+            return []
+        checkpoint()
+        return self.least_squares.aliased(mask)
 
     def separated(self, mask: Mask) -> bool:
         return False
@@ -141,7 +144,9 @@ class LinearScorer(Scorer):
         return aliasing_notices(self.model.design, self.aliased(np.ones_like(mask)))
 
     def walker(self, mask: Mask, with_rows: bool = False) -> Walker:
-        return Walker(self, mask, with_rows) if with_rows else UpdatingWalker(self, mask)
+        # Updating takes a huge term out anew at each step. Saturated fits need it, since it lets them pass.
+        afresh = with_rows or (self._widest > max(HUGE, self._widths.size**1.5) and not self.least_squares.exact_fit)
+        return Walker(self, mask, with_rows) if afresh else UpdatingWalker(self, mask)
 
     def root(self, board: Leaderboard, space: Space) -> Task:
         if self.least_squares.exact_fit and not self._saturated and space.most == space.free.size:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelpick.arrays import Cube, Indices, Mask, Masks, Matrix, Vector, inlined, kernel, lean_kernel
+from modelpick.arrays import Indices, Mask, Masks, Matrix, Vector, inlined, kernel, lean_kernel
 from modelpick.budget import checkpoint, reserve_cells, scratch
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.numerics.orthogonal import dot
 
-WIDE = 8  # columns of a term that is worth taking out first, and so only once
+WIDE, HUGE, _MOST_HUGE = 8, 100, 4  # a term's columns, and a count of terms
 _WORK_PER_CALL = 40_000_000
 _VARIANCES, _RESPONSE = -2, -1  # the last rows of a level
 _MODEL, _TERM, _COLUMN = range(3)
@@ -23,8 +23,12 @@ _MODEL, _TERM, _COLUMN = range(3)
 class _Stack(NamedTuple):
     """The state of a run, which can be resumed."""
 
-    levels: Cube
-    """A row for each column, then the estimates' variances and the response: its coordinates, then its coefficients."""
+    rows: Matrix
+    """Coordinates, then coefficients. Each level has its columns, then the estimates' variances and the response."""
+    ends: Indices
+    """Of each level's rows."""
+    places: Indices
+    """Of each column in the design."""
     floors: Vector
     starts: Indices
     varies: Mask
@@ -36,11 +40,11 @@ class _Stack(NamedTuple):
     ranks: Indices
     """And the rank."""
     kept: Indices
-    """The column of each coefficient."""
+    """The place of each coefficient."""
     cursor: Indices
     height: int
     most: int
-    """Terms in a model."""
+    """Terms in a model. Nothing follows one with so many, so it updates the response alone."""
 
 
 class Regressed(NamedTuple):
@@ -53,11 +57,14 @@ class Regressed(NamedTuple):
 
 class _Output(NamedTuple):
     models: Regressed
-    places: Indices
-    """Of each column in the design."""
     units: Vector
     residual_df: float
     """Before any coefficient."""
+
+
+@inlined
+def _level(stack: _Stack, depth: int) -> Matrix:
+    return stack.rows[stack.ends[depth] - stack.ends[0] : stack.ends[depth]]
 
 
 @inlined
@@ -82,13 +89,13 @@ def _take_out(source: Matrix, target: Matrix, j: int, stop: int, height: int, ra
 
 @inlined
 def _write(stack: _Stack, out: _Output, model: int) -> None:
-    level, rank = stack.levels[stack.depths[-1]], stack.ranks[-1]
+    level, rank = _level(stack, stack.depths[-1]), stack.ranks[-1]
     response, variances = level[_RESPONSE], level[_VARIANCES, stack.height :]
     rss, ranks, values, std_errors = out.models
     rss[model], ranks[model] = dot(response[: stack.height], response), rank
     variance = rss[model] / (out.residual_df - rank)
     for i in range(rank if len(values) else 0):
-        place = np.uint64(out.places[stack.kept[i]])
+        place = np.uint64(stack.kept[i])
         values[place, model] = -response[stack.height + i] * out.units[place]
         std_errors[place, model] = math.sqrt(variances[i] * variance) * out.units[place]
 
@@ -96,7 +103,7 @@ def _write(stack: _Stack, out: _Output, model: int) -> None:
 @lean_kernel
 def _run(stack: _Stack, masks: Masks, out: _Output, work: int) -> None:
     """Go on from the cursor until the masks end or `work` is spent."""
-    terms, columns, cursor = masks.shape[1], len(stack.floors), stack.cursor
+    terms, columns, cursor = masks.shape[1], stack.places.size, stack.cursor
     first, resumed = cursor[_TERM], cursor[_COLUMN]
     for model in range(cursor[_MODEL], len(masks)):
         mask = masks[model]
@@ -108,14 +115,14 @@ def _run(stack: _Stack, masks: Masks, out: _Output, work: int) -> None:
                 stack.sizes[term + 1] = stack.sizes[term] + mask[term]
             if not mask[term]:
                 continue
-            target, rank = stack.levels[stack.depths[term + 1]], stack.ranks[term + 1]
+            target, rank = _level(stack, stack.depths[term + 1]), stack.ranks[term + 1]
             needed = stop if stack.sizes[term + 1] == stack.most else columns
             for j in range(max(start, resumed), stop):
                 if work < 0:
                     cursor[_MODEL], cursor[_TERM], cursor[_COLUMN] = model, term, j * (j > start)
                     return
-                source, stack.kept[rank] = target if j > start else stack.levels[depth], j
-                rank += _take_out(source, target, j, needed, stack.height, rank, stack.floors[j])
+                source, stack.kept[rank] = target if j > start else _level(stack, depth), stack.places[j]
+                rank += _take_out(source, target, j, needed, stack.height, rank, stack.floors[stack.places[j]])
                 stack.ranks[term + 1], work = rank, work - (needed - j + 1) * (stack.height + rank)
             resumed = 0
         _write(stack, out, model)
@@ -127,7 +134,7 @@ def _run(stack: _Stack, masks: Masks, out: _Output, work: int) -> None:
 
 @kernel
 def _survey(masks: Masks) -> tuple[Mask, int]:
-    """The terms that some of the models lack, and the most terms that one has."""
+    """The terms in which the models differ, and the most terms that one has."""
     counts, most = np.zeros(masks.shape[1], np.int32), 0
     for mask in masks:
         size = 0
@@ -135,54 +142,121 @@ def _survey(masks: Masks) -> tuple[Mask, int]:
             counts[term] += mask[term]
             size += mask[term]
         most = max(most, size)
-    return counts < len(masks), most
+    return (counts > 0) & (counts < len(masks)), most
 
 
-def entry_order(widths: Indices, optional: Mask) -> Indices:
-    """Terms that all the models share, then wide ones, then the others as they come."""
-    return np.lexsort([np.where(widths >= WIDE, -widths, 0), optional])
+class _Start(NamedTuple):
+    """The level after the intercept and some huge terms, for the other terms' columns."""
+
+    level: Matrix
+    kept: Indices
 
 
-def sharing_order(masks: Masks) -> Indices:
-    """An order in which neighbours share their leading terms."""
-    return np.lexsort(np.packbits(masks, axis=1).T[::-1])
+class Regressions:
+    """Wide terms go first, so that they are taken out seldom, and each choice of the huge ones only once."""
+
+    def __init__(self, least_squares: LeastSquares, with_estimates: bool) -> None:
+        self._least_squares, self._with_estimates = least_squares, with_estimates
+        factor, starts = least_squares.factor, least_squares.starts
+        self._widths = widths = np.diff(starts)
+        # Which column is aliased depends on the order, though the fit does not.
+        any_order = not with_estimates or least_squares.rank == starts[-1]
+        order = np.argsort(np.where(widths >= WIDE, -widths, 0) * any_order, kind="stable")
+        self._huge, self._others = np.split(order, [min(int((widths >= HUGE).sum()), _MOST_HUGE) * any_order])
+        self._height = factor.coordinates.shape[1] - factor.intercept
+        self._starts: dict[bytes, _Start] = {}
+
+    def __call__(self, masks: Masks) -> Regressed:
+        """A model's numbers do not depend on the others that it comes with."""
+        if not (self._widths >= WIDE).any() or len(masks) == 1:
+            return self._regress(masks)
+        order = self._sharing_order(masks)
+        changes = np.flatnonzero(np.diff(masks[order][:, self._huge], axis=0).any(axis=1)) + 1
+        whole = self._blank(len(masks))
+        for own in np.split(order, changes):
+            for target, part in zip(whole, self._regress(masks[own]), strict=True):
+                target[..., own] = part
+        return whole
+
+    def _sharing_order(self, masks: Masks) -> Indices:
+        return np.lexsort(np.packbits(masks[:, np.append(self._huge, self._others)], axis=1).T[::-1])
+
+    def products(self, masks: Masks) -> float:
+        """About how many multiplications these models take, once the huge terms are out."""
+        widths = self._widths[self._others]
+        masks = masks[self._sharing_order(masks)][:, self._others]
+        return float(added_terms(masks).sum(axis=0) @ (widths * np.cumsum(widths[::-1] + 1)[::-1])) * self._height
+
+    def _blank(self, count: int) -> Regressed:
+        width = int(self._least_squares.starts[-1]) * self._with_estimates
+        return Regressed(*np.empty((2, count)), *np.full((2, width, count), np.nan))
+
+    def _places(self, terms: Indices) -> Indices:
+        widths = self._widths[terms]
+        return np.repeat(self._least_squares.starts[terms + 1] - np.cumsum(widths), widths) + np.arange(widths.sum())
+
+    def _after_intercept(self, terms: Indices) -> _Start:
+        """The intercept's coefficient is kept in the columns' own units."""
+        factor, rows = self._least_squares.factor, np.append(self._places(terms), [-1, -1])
+        level, intercept = np.zeros((rows.size, self._height + factor.intercept)), int(factor.intercept)
+        level[:, : self._height] = factor.coordinates[rows, intercept:]
+        if intercept:
+            length = factor.coordinates[0, 0]
+            level[:, -1] = -factor.coordinates[rows, 0] / length - factor.centres[rows] / factor.scales[rows]
+            level[_VARIANCES, -1] = length**-2
+        return _Start(level, np.zeros(intercept, np.int64))
+
+    def _start(self, mask: Mask) -> _Start:
+        huge = self._huge[mask[self._huge]]
+        if huge.tobytes() not in self._starts:
+            terms = np.append(huge, self._others)
+            start = self._after_intercept(terms)
+            if huge.size:
+                stack = self._run(start, terms, (np.arange(terms.size) < huge.size)[None], self._blank(1), final=False)
+                rank, rows = stack.ranks[-1], self._widths[self._others].sum() + 2
+                start = _Start(stack.rows[-rows:, : self._height + rank].copy(), stack.kept[:rank])
+            self._starts[huge.tobytes()] = start
+        return self._starts[huge.tobytes()]
+
+    def _regress(self, masks: Masks) -> Regressed:
+        """For models with the same huge terms."""
+        regressed = self._blank(len(masks))
+        self._run(self._start(masks[0]), self._others, masks.take(self._others, axis=1), regressed, final=True)
+        return regressed
+
+    def _run(self, start: _Start, terms: Indices, masks: Masks, regressed: Regressed, final: bool) -> _Stack:
+        factor, context, widths = self._least_squares.factor, self._least_squares.context, self._widths[terms]
+        (optional, most), places, edges = _survey(masks), self._places(terms), np.append(0, np.cumsum(widths))
+        varies = np.logical_or.accumulate(optional)
+        shared, slots = int((~varies).sum()), start.kept.size + int(np.sort(widths)[::-1][:most].sum()) + 1
+        # A level needs no rows for the terms that must come before it.
+        deepest = most - int(masks[0, :shared].sum())
+        ends = np.cumsum(places.size + 2 - np.append(0, edges[shared : shared + deepest]))
+        out = _Output(regressed, factor.scales[-1] / factor.scales[:-1], context.n + 1.0 - context.shared_parameters)
+        with scratch():
+            reserve_cells(ends[-1] * (self._height + slots) + start.level.size, "the candidates' fits")
+            stack = _Stack(
+                rows=np.empty((ends[-1], self._height + slots)),
+                ends=ends,
+                places=places,
+                floors=factor.floors,
+                starts=edges,
+                varies=varies,
+                depths=np.zeros(edges.size, np.int64),
+                sizes=np.zeros(edges.size, np.int64),
+                ranks=np.full(edges.size, start.kept.size),
+                kept=np.append(start.kept, np.zeros(slots, np.int64)),
+                cursor=np.zeros(3, np.int64),
+                height=self._height,
+                most=most if final else -1,
+            )
+            stack.rows[: ends[0], : start.level.shape[1]] = start.level
+            while stack.cursor[_MODEL] < len(masks):
+                checkpoint()
+                _run(stack, masks, out, _WORK_PER_CALL)
+        return stack
 
 
-def _first_level(least_squares: LeastSquares, places: Indices, level: Matrix, height: int) -> None:
-    """After the intercept, whose coefficient is kept in the columns' own units."""
-    factor, rows = least_squares.factor, np.append(places, -1)
-    intercept, own = int(factor.intercept), np.append(np.arange(places.size), _RESPONSE)
-    level[own, :height] = factor.coordinates[rows, intercept:]
-    if intercept:
-        length = factor.coordinates[0, 0]
-        level[own, height] = -factor.coordinates[rows, 0] / length - factor.centres[rows] / factor.scales[rows]
-        level[_VARIANCES, height] = length**-2
-
-
-def regress(least_squares: LeastSquares, masks: Masks, with_estimates: bool) -> Regressed:
-    factor, starts, context = least_squares.factor, least_squares.starts, least_squares.context
-    widths, width, intercept = np.diff(starts), int(starts[-1]), int(factor.intercept)
-    order, (optional, most) = np.arange(widths.size), _survey(masks)
-    # Which column is aliased depends on the order, though the fit does not.
-    if not with_estimates or least_squares.rank == width:
-        order = entry_order(widths, optional)
-    models = sharing_order(masks[:, order]) if (widths >= WIDE).any() else None
-    places = np.repeat(starts[order + 1] - np.cumsum(widths[order]), widths[order]) + np.arange(width - intercept)
-    masks = (masks if models is None else masks[models]).take(order, axis=1)
-    widths, varies = widths[order], np.logical_or.accumulate(optional[order])
-    height, slots = factor.coordinates.shape[1] - intercept, intercept + int(np.sort(widths)[::-1][:most].sum()) + 1
-    shape = 1 + most - int((~varies).sum()), places.size + 2, height + slots
-    regressed = Regressed(*np.empty((2, len(masks))), *np.full((2, width * with_estimates, len(masks)), np.nan))
-    units, df = factor.scales[-1] / factor.scales[:-1], context.n + 1.0 - context.shared_parameters
-    out = _Output(regressed, np.append(places, 0), units, df)
-    with scratch():
-        reserve_cells(math.prod(shape), "the candidates' fits")
-        (depths, sizes), ranks = np.zeros((2, widths.size + 1), np.int64), np.full(widths.size + 1, intercept)
-        kept, cursor, edges = np.full(slots, places.size), np.zeros(3, np.int64), np.append(0, np.cumsum(widths))
-        levels, floors = np.empty(shape), factor.floors[places]
-        stack = _Stack(levels, floors, edges, varies, depths, sizes, ranks, kept, cursor, height, most)
-        _first_level(least_squares, places, levels[0], height)
-        while cursor[_MODEL] < len(masks):
-            checkpoint()
-            _run(stack, masks, out, _WORK_PER_CALL)
-    return regressed if models is None else Regressed(*(part.take(models.argsort(), axis=-1) for part in regressed))
+def added_terms(masks: Masks) -> Masks:
+    """Each model's terms from the first in which it differs from the one before, which is what it pays for."""
+    return np.asarray(masks & np.logical_or.accumulate(masks ^ np.vstack([~masks[:1], masks[:-1]]), axis=1))

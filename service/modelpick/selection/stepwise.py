@@ -166,7 +166,8 @@ class _Stepper:
         self.by_test = options.by_test
         self.fits = scorer.score(start[None], self.criterion.needs_rows)
         self.loss = self.start_loss = float(self.criterion.loss(self.fits, scorer.context)[0])
-        if math.isnan(self.fits.deviance[0] if self.by_test else self.loss):
+        # A criterion that is undefined for want of rows may be defined once some terms have gone.
+        if math.isnan(self.fits.deviance[0] if self.by_test or (start & space.free).any() else self.loss):
             scorer.notices(start)  # which refuses a model that has no fit, with the reason
             raise Refusal(f"{criterion} is undefined for the starting model; it has too few rows.", "criterion")
         self.walker = scorer.walker(start, self.criterion.needs_rows)
@@ -195,6 +196,8 @@ class _Stepper:
             return move.f > options.f_values[not move.adding]
         if options.rule:
             return move.f > RULES[options.rule](int(self.scorer.context.n), move.p, move.q, options.alpha)
+        if math.isnan(self.loss):
+            return False
         larger, smaller = (move.loss, self.loss) if move.adding else (self.loss, move.loss)
         return bool(smaller - larger > self.criterion.tie_width(smaller, self.scorer.context))
 
@@ -204,11 +207,11 @@ class _Stepper:
         losses, changes = self.criterion.loss(fits, context), fits.k - self.fits.k[0]
         if (perfect := (fits.rss == 0) & (fits.k < context.n - _SURE_DF)).any():
             self.scorer.score(switched(self.walker.mask, terms[perfect]))  # which refuses them
-        usable = np.isfinite(fits.deviance if self.by_test else losses)
+        merit: Vector = fits.deviance if self.by_test or np.isnan(np.append(losses, self.loss)).all() else losses
+        usable = np.isfinite(merit)
         self.out_of_df = bool(terms.size) and not usable[~self.walker.mask[terms]].all()
         usable &= (changes != 0) | self.walker.mask[terms]
         # Among steps of the same df, every rule prefers the same one, so only that one needs its test.
-        merit: Vector = fits.deviance if self.by_test else losses
         moves = []
         for change in set(changes[usable].tolist()):
             rivals = np.flatnonzero(usable & (changes == change))
@@ -223,7 +226,7 @@ class _Stepper:
 
     def _priority(self, move: _Move) -> tuple[bool, bool, float, int]:
         """An aliased term leaves first. By tests, a removal comes before an addition, as in Efroymson's method."""
-        merit = (move.log_p if move.adding else -move.log_p) if self.by_test else move.loss
+        merit = (move.log_p if move.adding else -move.log_p) if self.by_test or math.isnan(move.loss) else move.loss
         return move.q > 0, self.by_test and move.adding, merit if move.q else 0.0, move.term
 
     def take(self, move: _Move) -> Step:

@@ -40,6 +40,7 @@ from modelpick.selection.space import Space, candidate_space
 
 MAX_FULLY_RANKED = 4_096
 _LISTING_SECONDS = 2.0  # past this cost, the search is so much quicker that ranks among all candidates are given up
+_SLOW_FIT_SECONDS = 0.3
 _SEARCHED_PER_TERM = 4  # about how many fits the easiest search takes
 _LISTING_TIME, _TIME_BEFORE_MORE, _TIME_BEFORE_REFIT = (
     0.7,
@@ -152,9 +153,9 @@ def _list_all(scorer: Scorer, criterion: Criterion, space: Space, count: int | N
 
 def _search(scorer: Scorer, criterion: Criterion, space: Space, options: SubsetOptions, predicting: bool) -> _Found:
     board = Leaderboard(scorer, criterion, space, options.top, options.per_size)
-    outcome = Search(board).run(
-        space, _TIME_BEFORE_MORE if options.average else _TIME_BEFORE_REFIT if predicting else 1.0
-    )
+    slow_to_finish = predicting or scorer.cost((space.fixed | space.free)[None], with_rows=False) > _SLOW_FIT_SECONDS
+    share = _TIME_BEFORE_MORE if options.average else _TIME_BEFORE_REFIT if slow_to_finish else 1.0
+    outcome = Search(board).run(space, share)
     return _Found(board.standings.masks, board.standings.fits, outcome, complete=False)
 
 

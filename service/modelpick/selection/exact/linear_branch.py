@@ -41,5 +41,5 @@ class LinearBranch(Branch):
             board.offer(masks)
             return []
         misfit = self.misfit if too_wide else board.scorer.least_misfit(space.fixed | space.free)
-        bounded = replace(self, misfit=misfit, k=least_squares.score(space.fixed[None]).k[0])
+        bounded = replace(self, misfit=misfit, k=board.scorer.score(space.fixed[None]).k[0])
         return [replace(bounded, space=space.without_term(term)), replace(bounded, space=space.with_term(term))]
