@@ -161,7 +161,7 @@ def test_the_means_of_many_linear_models_are_averaged_exactly(api, response):
 
 
 def test_a_nearly_saturated_choice_is_flagged(api):
-    x, y = np.random.default_rng(3).normal(size=(16, 14)), NOISE[:16]
+    x, y = np.random.default_rng(3).normal(size=(16, 14)), np.random.default_rng(0).normal(size=16)
     for path, request in (
         ("subsets", {"data": {"x": x, "y": y}}),
         ("stepwise", {"data": {"x": x, "y": y}, "method": "backward"}),

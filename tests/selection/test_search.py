@@ -10,10 +10,10 @@ from modelpick.criteria import definitions as criteria
 from modelpick.data.source import Source
 from modelpick.data.table import Table
 from modelpick.data.weights import Weights
-from modelpick.errors import OutOfTime
+from modelpick.errors import OutOfTime, Refusal
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.fitting.specification import ModelSpec, prepare
-from modelpick.selection import linear, subsets
+from modelpick.selection import likelihood, linear, regressions, subsets
 from modelpick.selection.exact.leverage import leverage_floor
 from tests.support.api import Api
 from tests.support.reference import CRITERIA, dummies, every_subset
@@ -173,6 +173,98 @@ def test_a_few_factors_do_not_make_an_easy_search_hard(kernels, n, levels, optio
     columns |= {f"f{j}": [f"L{code}" for code in random.integers(count, size=n)] for j, count in enumerate(levels)}
     budget = Impatient(300)  # a count of slices, so that the machine's speed does not matter
     assert under(budget, search, columns | {"y": y}, columns, criterion="bic", **options).exact
+
+
+def one_hot_problem(sets, levels, effect, rows=400):
+    random = np.random.default_rng(sets)
+    x = np.hstack([random.normal(size=(rows, 6)), *np.eye(levels)[random.integers(levels, size=(sets, rows))]])
+    y = x @ (effect * random.normal(size=x.shape[1])) + random.normal(size=rows)
+    return {f"x{j}": column for j, column in enumerate(x.T.copy())} | {"y": y}
+
+
+@pytest.mark.parametrize("effect", [0.05, 0.3, 30])
+def test_full_sets_of_one_hot_columns_do_not_multiply_the_work(kernels, effect):
+    assert under(Impatient(200), search, one_hot_problem(6, 5, effect), ["."]).exact
+
+
+@pytest.mark.parametrize("effect", [0.1, 30])
+@pytest.mark.parametrize(
+    "options", [{"top": 40}, {"per_size": 3}, {"min_terms": 13}, {"keep": ["x7"], "max_terms": 12}]
+)
+def test_twins_among_one_hot_columns_come_in_the_order_of_a_full_list(kernels, monkeypatch, effect, options):
+    columns = one_hot_problem(3, 3, effect)
+    monkeypatch.setattr(subsets, "MAX_FULLY_RANKED", 0)
+    searched = search(columns, ["."], **options)
+    monkeypatch.setattr(subsets, "MAX_FULLY_RANKED", 2**15)
+    listed = search(columns, ["."], **options)
+    assert (searched.winners, bool(listed.winners)) == (None, True)
+    assert [m.terms for m in searched.models + searched.by_size] == [m.terms for m in listed.models + listed.by_size]
+
+
+def test_collinear_products_are_searched_in_few_slices(kernels):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(300, 9))
+    x[:, 4] = x[:, 5] + 0.4 * x[:, 6] + 0.4 * x[:, 7] + 0.1 * x[:, 4]  # as a total is nearly the sum of its parts
+    columns = [*x.T, *(x[:, i] * x[:, j] for i in range(9) for j in range(i, 9))]
+    table = {f"x{j}": column for j, column in enumerate(columns)} | {
+        "y": x[:, :5].sum(axis=1) + 3 * random.normal(size=300)
+    }
+    assert under(Impatient(200), search, table, ["."]).exact
+
+
+@pytest.mark.parametrize("kind", ["factors", "empty_cells"])
+def test_taking_huge_terms_out_first_changes_nothing(kernels, monkeypatch, kind):
+    columns, blocks, y = problem(kind, 0)
+    for module in (linear, regressions):
+        monkeypatch.setattr(module, "WIDE", 2)
+        monkeypatch.setattr(module, "HUGE", 3)
+    truth = every_subset(blocks, y)
+    for most in (4096, 0):
+        monkeypatch.setattr(subsets, "MAX_FULLY_RANKED", most)
+        check(search(columns, blocks, per_size=1), truth, "aic", 10, 1)
+
+
+def test_press_and_tic_are_left_out_where_they_would_slow_the_search(kernels):
+    blocks, y = larger_problem(0, k=8, n=8000)
+    result = search(blocks | {"y": y + np.arange(8000) % 3, "g": [f"L{row % 300}" for row in range(8000)]}, ["."])
+    assert (result.exact, result.n_candidates, result.winners["aic"]) == (True, 512, result.models[0].terms)
+    assert result.winners["press"] is result.models[0].criteria["tic"] is None
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [("poisson", {}), ("poisson", {"criterion": "tic"}), ("gaussian", {"criterion": "cp", "cp_variance": "smallest"})],
+)
+def test_every_path_answers_when_time_runs_out(kernels, family, options):
+    blocks, y = larger_problem(0, k=8)
+    columns = blocks | {"y": np.round(np.exp(y / 2))}
+    best = search(columns, blocks, family, **options).models[0].criteria[options.get("criterion", "aic")]
+    for checkpoints in (0, 5, 12):
+        result = under(Impatient(checkpoints), search, columns, blocks, family, **options)
+        assert (result.exact, result.warnings[-1].code) == (False, "time_limit")
+        assert result.gap is None or result.models[0].criteria[result.criterion] - result.gap <= best
+
+
+def test_a_candidate_without_a_proper_fit_ends_a_search_only_if_it_is_the_best(kernels, monkeypatch):
+    blocks, y = larger_problem(0, k=3)
+    columns, diagnose = blocks | {"y": np.round(np.exp(y / 2))}, likelihood.Fit.problem
+    result = search(columns, blocks, "poisson")
+
+    def fail(terms):
+        wanted = [0, *(int(term[1]) for term in terms)]
+        monkeypatch.setattr(
+            likelihood.Fit,
+            "problem",
+            lambda fit, **how: Refusal("Stuck.") if fit.columns.tolist() == wanted else diagnose(fit, **how),
+        )
+
+    fail(result.models[-1].terms)
+    flawed = search(columns, blocks, "poisson")
+    assert flawed.models[0].terms == result.models[0].terms
+    assert "failed_candidates" in [warning.code for warning in flawed.warnings]
+    fail(result.models[0].terms)
+    with pytest.raises(Refusal, match="Stuck"):
+        search(columns, blocks, "poisson")
 
 
 def test_answer_does_not_depend_on_the_threads(api):

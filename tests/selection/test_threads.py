@@ -13,6 +13,7 @@ from modelpick.criteria.definitions import CRITERIA
 from modelpick.data.source import Source
 from modelpick.data.table import Table
 from modelpick.fitting.specification import ModelSpec, prepare
+from modelpick.selection import likelihood
 from modelpick.selection.exact.leaderboard import Leaderboard
 from modelpick.selection.exact.prices import current_prices
 from modelpick.selection.linear import LinearScorer
@@ -51,6 +52,18 @@ def test_a_search_on_four_threads_always_gives_the_answer_of_one(kernels, option
         job = Job(Settings(), Cores(4, 1), time.monotonic())
         with job:
             assert under(job, search, blocks | {"y": y}, blocks, **options) == alone
+
+
+@pytest.mark.parametrize(("family", "terms"), [("binomial", 14), ("binomial", 5), ("gaussian", 17)])
+def test_fits_and_averages_on_four_threads_give_the_answer_of_one(kernels, monkeypatch, family, terms):
+    monkeypatch.setattr(likelihood, "_DEAR_FIT", 0)
+    blocks, y = larger_problem(0, k=terms, n=300)
+    request = blocks | {"y": 1.0 * (y > 0)}, blocks, family
+    alone = search(*request, average=terms != 14)
+    for _ in range(3):
+        job = Job(Settings(), Cores(4, 1), time.monotonic())
+        with job:
+            assert under(job, search, *request, average=terms != 14) == alone
 
 
 def test_a_request_that_waits_for_a_core_holds_nothing_that_another_needs(kernels):

@@ -63,13 +63,11 @@ class _Output(NamedTuple):
 
 
 @inlined
-def _level(stack: _Stack, depth: int) -> Matrix:
-    return stack.rows[stack.ends[depth] - stack.ends[0] : stack.ends[depth]]
-
-
-@inlined
-def _take_out(source: Matrix, target: Matrix, j: int, stop: int, height: int, rank: int, floor: float) -> bool:
+def _take_out(stack: _Stack, depths: tuple[int, int], j: int, stop: int, rank: int) -> bool:
     """Take column j out of the later ones before `stop`, and of the response. Returns whether it was not aliased."""
+    old_end, new_end, rows = stack.ends[depths[0]], stack.ends[depths[1]], stack.ends[0]
+    source, target = stack.rows[old_end - rows : old_end], stack.rows[new_end - rows : new_end]
+    height, floor, stack.kept[rank] = stack.height, stack.floors[stack.places[j]], stack.places[j]
     pivot, variances = source[j, : height + rank], target[_VARIANCES, height:]
     square = dot(pivot[:height], pivot)
     inverse = 1.0 / square if square > floor * floor else 0.0
@@ -89,7 +87,7 @@ def _take_out(source: Matrix, target: Matrix, j: int, stop: int, height: int, ra
 
 @inlined
 def _write(stack: _Stack, out: _Output, model: int) -> None:
-    level, rank = _level(stack, stack.depths[-1]), stack.ranks[-1]
+    level, rank = stack.rows[: stack.ends[stack.depths[-1]]], stack.ranks[-1]
     response, variances = level[_RESPONSE], level[_VARIANCES, stack.height :]
     rss, ranks, values, std_errors = out.models
     rss[model], ranks[model] = dot(response[: stack.height], response), rank
@@ -115,14 +113,13 @@ def _run(stack: _Stack, masks: Masks, out: _Output, work: int) -> None:
                 stack.sizes[term + 1] = stack.sizes[term] + mask[term]
             if not mask[term]:
                 continue
-            target, rank = _level(stack, stack.depths[term + 1]), stack.ranks[term + 1]
+            below, rank = stack.depths[term + 1], stack.ranks[term + 1]
             needed = stop if stack.sizes[term + 1] == stack.most else columns
             for j in range(max(start, resumed), stop):
                 if work < 0:
                     cursor[_MODEL], cursor[_TERM], cursor[_COLUMN] = model, term, j * (j > start)
                     return
-                source, stack.kept[rank] = target if j > start else _level(stack, depth), stack.places[j]
-                rank += _take_out(source, target, j, needed, stack.height, rank, stack.floors[stack.places[j]])
+                rank += _take_out(stack, (below if j > start else depth, below), j, needed, rank)
                 stack.ranks[term + 1], work = rank, work - (needed - j + 1) * (stack.height + rank)
             resumed = 0
         _write(stack, out, model)
@@ -185,7 +182,7 @@ class Regressions:
         """About how many multiplications these models take, once the huge terms are out."""
         widths = self._widths[self._others]
         masks = masks[self._sharing_order(masks)][:, self._others]
-        return float(added_terms(masks).sum(axis=0) @ (widths * np.cumsum(widths[::-1] + 1)[::-1])) * self._height
+        return float(added_terms(masks).sum(axis=0) @ (widths * np.cumsum(widths[::-1] + 1)[::-1]) * self._height)
 
     def _blank(self, count: int) -> Regressed:
         width = int(self._least_squares.starts[-1]) * self._with_estimates
@@ -193,7 +190,8 @@ class Regressions:
 
     def _places(self, terms: Indices) -> Indices:
         widths = self._widths[terms]
-        return np.repeat(self._least_squares.starts[terms + 1] - np.cumsum(widths), widths) + np.arange(widths.sum())
+        shifts = self._least_squares.starts[terms + 1] - np.cumsum(widths)
+        return np.asarray(np.repeat(shifts, widths) + np.arange(widths.sum()))
 
     def _after_intercept(self, terms: Indices) -> _Start:
         """The intercept's coefficient is kept in the columns' own units."""
