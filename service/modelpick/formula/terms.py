@@ -12,7 +12,7 @@ from modelpick.errors import Refusal, quote
 from modelpick.formula.arithmetic import CONSTANTS, operand_uses
 from modelpick.formula.hints import BAR
 from modelpick.formula.syntax import Node, parse
-from modelpick.formula.variables import uses_of as uses_of
+from modelpick.formula.variables import uses_of
 
 Term = tuple[Node, ...]
 """The variables that are multiplied together, in their order of first appearance."""
