@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import Field
 from scipy import special
 
-from modelpick.arrays import Matrix, Vector
+from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.budget import reserve_cells, scratch
-from modelpick.data.dependence import Rows
+from modelpick.data.dependence import Rows, runs_of
 from modelpick.fitting.fit import Fit
+from modelpick.numerics.factorise import weighted_products
 from modelpick.options import Schema
 from modelpick.reports.leverage import Shortfall, shortfalls
 from modelpick.results import Notice
@@ -79,7 +80,7 @@ def critical_value(level: float, df: float) -> float:
 
 def residual_df(fit: Fit) -> float:
     """Of a normal linear model; for any other it is infinite."""
-    return fit.model.sample.n - (fit.n_parameters - 1) if fit.model.linear else math.inf
+    return fit.model.sample.n - fit.mean_rank if fit.model.linear else math.inf
 
 
 def default_covariance(fit: Fit, c_hat: float = 1.0) -> Covariance:
@@ -93,22 +94,47 @@ def default_covariance(fit: Fit, c_hat: float = 1.0) -> Covariance:
     return Covariance(whitening, df)
 
 
-def sandwich(fit: Fit, rows: Rows) -> Covariance:
-    n, df, clusters = rows.n, residual_df(fit), rows.clusters
-    factor = clusters / (clusters - 1) if clusters else 1.0
-    if fit.model.linear:
-        factor *= (n - 1 if clusters else n) / df
-    _ = fit.outputs  # they outlive the scratch memory
+def _small_sample_factor(fit: Fit, rows: Rows) -> float:
+    n, clusters, effects = rows.n, rows.clusters, fit.model.effects
+    if not clusters:
+        return n / residual_df(fit) if fit.model.linear else 1.0
+    if not fit.model.linear:
+        return clusters / (clusters - 1)
+    p = fit.basis.kept.size + (effects.rank_beside(rows.codes) if effects else 0)
+    return clusters / (clusters - 1) * (n - 1) / (n - p)
+
+
+def _clustered_meat(fit: Fit, rows: Rows, codes: Indices) -> Matrix:
+    """Whitened, as are the others."""
+    if (count := int(codes.max()) + 1) == codes.size:
+        return _independent_meat(fit, rows.weights**2)
     with scratch():
-        if rows.serial and rows.lags is None:
-            reserve_cells(3 * fit.peak.likelihood.size * rows.weights.size, "the scores")
-            rows = rows.with_lags_for(fit.scores())
-        if len(rows.codes) == 2:
-            sums = (fit.whitening @ rows.sums(fit.scores, codes) for codes, _ in rows.groupings)
-            first, second, both = (own @ own.T for own in sums)
-            meats = [first + second - both, first, second]
+        sums, total = rows.sums(fit.scores, codes), np.zeros_like(fit.whitening)
+        for run in runs_of(count, len(sums)):
+            whitened = fit.whitening @ sums[:, run]
+            total += whitened @ whitened.T
+    return total
+
+
+def _independent_meat(fit: Fit, weights: Vector) -> Matrix:
+    if fit.peak.drift is not None:  # along a flat direction, whitening would magnify the rounding of the products
+        return weighted_products(fit.whitened_scores, weights)
+    return fit.whitening @ fit.meat(weights) @ fit.whitening.T
+
+
+def sandwich(fit: Fit, rows: Rows) -> Covariance:
+    reserve_cells(8 * fit.whitening.size, "the robust covariance")
+    with scratch():
+        if rows.serial:
+            reserve_cells(3 * len(fit.whitening) * rows.weights.size, "the scores")
+            scores = fit.whitened_scores(slice(None))
+            rows = rows.with_lags_for(scores)
+            meats = [rows.products(scores)]
+        elif rows.codes:
+            meats = [_clustered_meat(fit, rows, codes) for codes, _ in rows.groupings]
+            meats = [meats[0] + meats[1] - meats[2], *meats[:2]] if len(meats) > 1 else meats
         else:
-            meats = [fit.whitening @ rows.products_by_block(fit.scores) @ fit.whitening.T]
+            meats = [_independent_meat(fit, rows.weighting.squares)]
         lost = shortfalls(fit, rows, meats[1:] or meats)
-    meats, warnings = [factor * meat for meat in meats], fit.model.sample.warnings
-    return Covariance(fit.whitening, clusters - 1 if clusters else df, meats, lost, warnings, rows.lags)
+    factor, df = _small_sample_factor(fit, rows), rows.clusters - 1 if rows.clusters else residual_df(fit)
+    return Covariance(fit.whitening, df, [factor * meat for meat in meats], lost, fit.model.sample.warnings, rows.lags)

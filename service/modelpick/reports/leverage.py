@@ -14,13 +14,13 @@ from scipy.linalg import block_diag, lapack
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.budget import reserve_cells, scratch
 from modelpick.data.dependence import Rows
-from modelpick.fitting.basis import Regressors
 from modelpick.fitting.fit import Fit, whitener
+from modelpick.fitting.regressors import Regressors
 from modelpick.numerics.factorise import row_blocks
-from modelpick.numerics.jets import second
+from modelpick.numerics.jets import first, second
 
 _SUSPECT = 0.25  # a robust variance in any direction, as a share of the model's
-_BLOCK_CELLS = 200_000
+_BLOCK_CELLS, _BLOCK_ROWS = 200_000, 2048
 
 
 class Shortfall(NamedTuple):
@@ -45,16 +45,17 @@ def shortfalls(fit: Fit, rows: Rows, meats: Sequence[Matrix]) -> list[Shortfall]
 
 def _shortfall(fit: Fit, rows: Rows, codes: Indices | None) -> Shortfall:
     likelihood, whitenings, losses = fit.peak.likelihood, [], []
+    reserve_cells((first(len(likelihood.blocks)) + 4) * rows.weights.size + 8 * likelihood.size**2, "the leverages")
     for place, (regressors, _) in enumerate(likelihood.blocks):
         curvatures = np.maximum(-fit.outputs[second(place, place)], 0) * likelihood.weights
-        whitening = whitener(-regressors.products(regressors, curvatures, 0))
-        lost = np.zeros_like(whitening)
+        whitenings.append(whitener(-regressors.products(regressors, curvatures, 0)))
+        whitened, lost = regressors.mixed(whitenings[-1]), np.zeros_like(whitenings[-1])
         if likelihood.family.parameters[place].part in fit.model.designs:
-            # The copies of a row are clusters of their own, unless it is in a cluster.
-            roots = np.sqrt(curvatures if codes is not None else curvatures / np.sqrt(rows.repeats))
-            for members in _members(np.arange(roots.size) if codes is None else codes, regressors.size):
-                lost += _squared_shares(regressors, whitening, roots, members)
-        whitenings.append(whitening)
+            if codes is None:  # each copy of a row counts by itself
+                squares = np.concatenate([whitened.squares(*run) for run in row_blocks(curvatures.size, _BLOCK_ROWS)])
+                lost = whitened.products(whitened, curvatures**2 * squares / rows.repeats, 0)
+            else:
+                lost = sum((_squared_shares(whitened, curvatures, own) for own in _members(codes, whitened.size)), lost)
         losses.append(lost)
     return Shortfall(block_diag(*whitenings), block_diag(*losses))
 
@@ -69,11 +70,15 @@ def _members(codes: Indices, width: int) -> Iterator[Indices]:
             yield order[alike[start:stop, None] + np.arange(size)]
 
 
-def _squared_shares(regressors: Regressors, whitening: Matrix, roots: Vector, members: Indices) -> Matrix:
+def _squared_shares(whitened: Regressors, curvatures: Vector, members: Indices) -> Matrix:
+    few, rows = members.shape[1] < whitened.size, members.ravel()
     with scratch():
-        reserve_cells(3 * members.size * regressors.size, "a cluster's rows")
-        flat = (regressors.rows(members.ravel()) * roots[members.ravel()]).T @ whitening.T
-        own = flat.reshape(*members.shape, regressors.size)
+        taken = whitened.take(rows)
+        if len(members) == 1 and not few:
+            share = taken.products(taken, curvatures[rows], 0)
+            return share @ share
+        flat = (taken.rows(slice(None)) * np.sqrt(curvatures[rows])).T
+        own = flat.reshape(*members.shape, whitened.size)
         turned = own.swapaxes(1, 2)
-        moved = (own @ turned) @ own if members.shape[1] < regressors.size else own @ (turned @ own)
+        moved = (own @ turned) @ own if few else own @ (turned @ own)
         return np.asarray(flat.T @ moved.reshape(flat.shape))

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from modelpick.arrays import Indices, Mask, Matrix, Vector
-from modelpick.data.table import Table
+from modelpick.budget import checkpoint, reserve_cells, scratch
+from modelpick.data.columns import tidy
+from modelpick.data.table import ColumnUse, Table
 from modelpick.errors import quote
-from modelpick.families.family import Part
 from modelpick.families.supports import COUNTS
 from modelpick.fitting.fit import Fit
 from modelpick.fitting.specification import Model, sum_of_offsets
+from modelpick.formula.syntax import Node
 from modelpick.formula.variables import evaluate_numbers, uses_of
-from modelpick.numerics.factorise import Factor, factorise, inverse_of_lower
+from modelpick.numerics.factorise import inverse_of_lower
 from modelpick.results import Notice
 
 _SAME_SUM = 1e-6
@@ -30,26 +32,40 @@ class Untied(NamedTuple):
         return f"{cause}, where it was aliased, so the data do not determine the prediction."
 
 
+def _extra(model: Model, with_trials: bool) -> Node | None:
+    if model.family.extra == "minimum":
+        return model.plan.roles["truncated_below"]
+    return model.plan.roles.get("trials") if with_trials else None
+
+
+def columns_needed(model: Model, with_trials: bool) -> list[ColumnUse]:
+    uses = [use for design in model.designs.values() for use in design.formula.predictor_uses()]
+    uses += uses_of(extra) if (extra := _extra(model, with_trials)) else []
+    return uses + [(name, "groups") for name in model.plan.absorbed]
+
+
 class NewRows:
     """Arrays cover the complete rows; `sample.spread` puts the others back."""
 
-    def __init__(self, model: Model, table: Table, with_trials: bool = False) -> None:
-        self.model, family, roles, fitted = model, model.family, model.plan.roles, model.sample
-        extra = roles["truncated_below"] if family.extra == "minimum" else roles.get("trials") if with_trials else None
-        offsets = {part: formula.offsets for part, formula in model.plan.formulas.items() if formula.offsets}
-        nodes = [*(node for own in offsets.values() for node in own), *([extra] if extra else [])]
-        uses = [use for design in model.designs.values() for use in design.formula.predictor_uses()]
-        uses += [use for node in nodes for use in uses_of(node)]
-        self.sample = sample = fitted.new_rows(table, uses)
+    def __init__(self, model: Model, table: Table, with_trials: bool = False, with_precisions: bool = False) -> None:
+        self.model, family, fitted = model, model.family, model.sample
+        extra, uses = _extra(model, with_trials), columns_needed(model, with_trials)
+        weights = fitted.weights_column if with_precisions and fitted.weighting.precisions is not None else None
+        if weights is not None and tidy(weights) not in map(tidy, table.names):
+            detail = f"new_data has no column {quote(weights)}, so its rows are taken to have a precision weight of 1."
+            fitted.warnings.append(Notice("new_weights_assumed", detail))
+            weights = None
+        self.sample = sample = fitted.new_rows(table, uses if weights is None else [*uses, (weights, "as_given")])
         self.columns = {part: design.at(sample).columns for part, design in model.designs.items()}
-        self.known = {part: sum_of_offsets(own, sample) for part, own in offsets.items()}
+        self.known = {part: sum_of_offsets(model.plan.formulas[part].offsets, sample) for part in model.known}
         self.extra = np.ones(sample.rows) if extra is None else evaluate_numbers(extra, sample)
         if family.extra == "minimum":
             sample.require(self.extra > 0, self.extra, "A power law's truncated_below must be positive")
         elif extra:
             sample.require(COUNTS.holds(self.extra), self.extra, "The trials must be whole numbers from 0 to 1e12")
-        self.precisions = np.ones(sample.rows)
-        self._factors: dict[Part, Factor] = {}
+        self.precisions = np.ones(sample.rows) if weights is None else sample.numbers(weights, "The weights")
+        sample.require(self.precisions > 0, self.precisions, "The precision weights must be positive")
+        self._groups = {name: fitted.groups_of(sample, name) for name in model.plan.absorbed}
         for notice in (*sample.table.warnings, *sample.warnings):
             fitted.warnings.append(Notice(f"new_{notice.code}", f"In new_data: {notice.detail}"))
 
@@ -57,29 +73,35 @@ class NewRows:
         """For each line of coefficients of the formula's columns, in which NaN marks an aliased one."""
         return np.asarray(np.nan_to_num(coefficients) @ self.columns["mean"] + self.known.get("mean", 0.0))
 
+    def effects(self, fit: Fit) -> Vector:
+        """The part of the predictor that is absorbed; NaN where the data do not determine it."""
+        return fit.effects_at(self._groups) if self._groups else np.zeros(self.sample.rows)
+
     def untied(self, fit: Fit) -> Untied | None:
         rows, name = np.zeros(self.sample.rows, np.bool_), None
         for part, design in self.model.designs.items():
-            columns = fit.columns if part == "mean" else np.arange(len(design.names))
-            if (aliased := np.delete(columns, fit.bases[part].kept)).size:
-                misses = self._misses(self._factor(fit, part), self.columns[part], columns, aliased)
-                rows |= misses.any(axis=0)
-                name = name or next((design.names[j] for j in aliased[misses.any(axis=1)]), None)
+            basis, columns = fit.bases[part], fit.columns if part == "mean" else np.arange(len(design.names))
+            if basis.factor is None or not (aliased := np.delete(columns, basis.kept)).size:
+                continue
+            factor, kept = basis.factor, columns[basis.kept]
+            _, directions, triangle = factor.subset(kept)
+            multiples = factor.coordinates[aliased] @ directions.T @ inverse_of_lower(triangle)
+            for j, own in zip(aliased, multiples, strict=True):
+                checkpoint()
+                # A combination of columns that is 0 in every fitted row, or else a sum of absorbed effects.
+                used, shares = np.append(kept[own != 0], j), np.append(own[own != 0], -1)
+                values, shares = self.columns[part][used] - factor.centres[used, None], shares / factor.scales[used]
+                expected, size = self._absorbed(used, shares) if self._groups else (0.0, 1.0)
+                misses = abs(shares @ values - expected) > _SAME_SUM * (size + abs(shares) @ abs(values))
+                rows, name = rows | misses, name or (design.names[j] if misses.any() else None)
         return Untied(rows, name) if name else None
 
-    def _factor(self, fit: Fit, part: Part) -> Factor:
-        if part not in self._factors:
-            design, metric = self.model.designs[part], self.model.sample.weighting.metric
-            own = fit.least_squares.factor if fit.least_squares else None
-            self._factors[part] = own or factorise([design.columns], metric, intercept=design.formula.intercept)
-        return self._factors[part]
-
-    @staticmethod
-    def _misses(factor: Factor, values: Matrix, columns: Indices, aliased: Indices) -> Mask:
-        def standardised(chosen: Indices) -> Matrix:
-            return np.asarray((values[chosen] - factor.centres[chosen, None]) / factor.scales[chosen, None])
-
-        kept, basis, triangle = factor.subset(columns)
-        multiples, others = factor.coordinates[aliased] @ basis.T @ inverse_of_lower(triangle), standardised(kept)
-        sizes: Vector = 1 + abs(others).max(axis=0, initial=0)
-        return np.asarray(abs(multiples @ others - standardised(aliased)) > _SAME_SUM * sizes)
+    def _absorbed(self, columns: Indices, shares: Vector) -> tuple[Vector, float]:
+        """At the new rows, a combination of columns that the effects absorb; and its size."""
+        model = self.model
+        assert model.effects is not None
+        with scratch():
+            reserve_cells((columns.size + 6) * model.sample.rows, "an absorbed column")
+            values = shares @ model.design.columns[columns]
+            extended = model.effects.extend(values, model.sample.weighting.metric, list(self._groups.values()))
+        return extended, float(abs(values).max())

@@ -1,7 +1,7 @@
 """What a fit predicts at new rows, with intervals by the delta method."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -20,7 +20,7 @@ from modelpick.numerics.factorise import row_blocks
 from modelpick.options import ONE_OR_MORE, Probability
 from modelpick.reports.covariance import ConfidenceOptions, Covariance, critical_value, default_covariance, residual_df
 from modelpick.reports.fitted import Fitted
-from modelpick.reports.new_rows import NewRows
+from modelpick.reports.new_rows import NewRows, columns_needed
 from modelpick.results import Notice
 
 _MOST_POINTS = 1000
@@ -32,9 +32,14 @@ _Points = Field(max_length=_MOST_POINTS, fail_fast=True)
 
 class PredictionOptions(ConfidenceOptions):
     quantiles: Annotated[list[Probability], _Points, ONE_OR_MORE] = Field(default=[])
-    """With `new_data`: the chances at which to give each row's quantiles."""
+    """The chances at which to predict quantiles."""
     times: Annotated[list[Annotated[float, Field(ge=0, le=1e300)]], _Points, ONE_OR_MORE] = Field(default=[])
-    """With `new_data`: the values of the response at which to give each row's survival and restricted mean."""
+    """The values of the response at which to predict survival and the restricted mean."""
+
+    @property
+    def points(self) -> str | None:
+        """The first of those two fields that has any."""
+        return "quantiles" if self.quantiles else "times" if self.times else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +105,10 @@ class _Scale(NamedTuple):
 class _Block:
     """One fit at a run of new rows."""
 
-    def __init__(self, fit: Fit, covariance: Covariance, new: NewRows, rows: slice) -> None:
+    def __init__(
+        self, fit: Fit, covariance: Covariance, new: NewRows, rows: slice, jacobians: list[Matrix], effects: Vector
+    ) -> None:
+        """`jacobians` are those of each parameter's coefficients in theta."""
         likelihood, theta = fit.peak.likelihood, fit.peak.point.theta
         family, extra = likelihood.family, new.extra[rows]
         self._covariance, self._units = covariance, likelihood.units
@@ -108,12 +116,13 @@ class _Block:
         predictors = np.empty((len(family.parameters), extra.size))
         for place, parameter in enumerate(family.parameters):
             columns = new.columns[parameter.part][:, rows] if parameter.part in new.columns else np.ones((1, 1))
-            self.gradients[place] = columns.T @ fit.reached_coefficients(place).gradient
+            self.gradients[place] = columns.T @ jacobians[place]
             predictors[place] = self.gradients[place] @ theta
             if parameter.part in new.known:
                 predictors[place] += new.known[parameter.part][rows]
             if parameter.part == "dispersion":
                 predictors[place] -= parameter.power / 2 * np.log(new.precisions[rows])
+        predictors[0] += np.where(np.isnan(effects[rows]), 0.0, effects[rows])
         self.fitted = Fitted(family, predictors, extra, fit.model.logged)
         self.predictor_errors = np.array([covariance.errors(gradients) for gradients in self.gradients])
 
@@ -130,6 +139,17 @@ class _Block:
         ]
         return values, np.array(moved)
 
+    def ends_of_mean(self, critical: float, upper: Matrix | None) -> Arrays:
+        """Those of the linear predictor if the mean follows it alone. Otherwise `upper`, unless there is no bound."""
+        ends = [
+            self.fitted.moved(place, side * critical * self.predictor_errors[place]).mean()
+            for place in ([0] if upper is None else range(len(self.gradients)))
+            for side in (-1, 1)
+        ]
+        if upper is None:
+            return {"mean_lower": np.minimum(*ends), "mean_upper": np.maximum(*ends)}
+        return {"mean_upper": np.where(np.isinf(ends).any(axis=0), np.inf, upper)}
+
     def errors(self, slopes: Matrix) -> Matrix:
         gradients = slopes.transpose(1, 2, 0) @ self.gradients.swapaxes(0, 1)
         flat = gradients.reshape(math.prod(slopes.shape[1:]), gradients.shape[2])
@@ -142,12 +162,12 @@ class Predictor:
     def __init__(self, model: Model, table: Table, options: PredictionOptions) -> None:
         self._model, self._level = model, options.confidence_level
         self._chances, self._times = np.array(options.quantiles), np.array(options.times)
-        if model.levels and (options.quantiles or options.times):
-            field = "quantiles" if options.quantiles else "times"
+        if model.levels and (field := options.points):
             raise Refusal(
                 f"The {model.family.name} family predicts the chance of each level, and takes no {field}.", field
             )
-        self.new = NewRows(model, table, with_trials=bool(options.quantiles or options.times))
+        beyond_means = bool(options.points)
+        self.new = NewRows(model, table, beyond_means, beyond_means or model.family.least_squares or model.logged)
         support, shares = model.family.support, model.family.extra == "trials" or model.family.support.high == 1
         of_mean = _Scale(LOG if model.logged else LOGIT if shares else IDENTITY if support.low < 0 else LOG)
         self._scales = {"probabilities": _Scale(LOGIT)} if model.levels else {"mean": of_mean}
@@ -160,10 +180,11 @@ class Predictor:
 
     @classmethod
     def of(cls, model: Model, table: Table | None, options: PredictionOptions) -> "Predictor | None":
-        """None if there is no `new_data`."""
-        if table is None and (options.quantiles or options.times):
-            field = "quantiles" if options.quantiles else "times"
-            raise Refusal(f"Predictions at {field} need new_data, with a row for each case to predict.", field)
+        """None if nothing is to be predicted. A model without regressors needs no `new_data` for its one row."""
+        if table is None and (field := options.points):
+            if columns_needed(model, with_trials=True):
+                raise Refusal(f"Predictions at {field} need new_data, with a row for each case to predict.", field)
+            table = Table.of_columns({"": np.zeros(1)})
         return None if table is None else cls(model, table, options)
 
     def predict(self, fit: Fit, covariance: Covariance | None = None) -> Predictions:
@@ -210,9 +231,12 @@ class Predictor:
         largest = 0.0 if drift is None else float(likelihood.moves(drift).max())
         cells = (likelihood.size + 1) * (len(likelihood.blocks) + self._times.size + len(self._model.levels))
         size = max(16, _BLOCK_CELLS // (cells + self._chances.size))
-        pieces = []
+        jacobians = [fit.reached_coefficients(place).gradient for place in range(len(likelihood.blocks))]
+        pieces, effects = [], new.effects(fit)
+        if self._model.effects:  # their errors are not estimated, so no interval is
+            covariance = Covariance(np.full_like(covariance.whitening, np.nan), covariance.df)
         for start, stop in row_blocks(new.sample.rows, size) if new.sample.rows else [(0, 0)]:
-            block = _Block(fit, covariance, new, slice(start, stop))
+            block = _Block(fit, covariance, new, slice(start, stop), jacobians, effects)
             arrays = self._estimates(block, None if mixed else covariance.critical_value(self._level))
             if not mixed:
                 arrays |= self._particulars(fit, block, covariance)
@@ -223,24 +247,22 @@ class Predictor:
                         values[running.any(axis=0) if fit.separated and "linear" not in name else running[0]] = np.nan
             pieces.append(arrays)
         arrays = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-        if (open_rows := self._undetermined(fit)) is not None:
+        for open_rows, cause in self._undetermined(fit, effects):
+            if (notice := Notice("no_prediction", f"{cause} It is null.")) not in self._model.sample.warnings:
+                self._model.sample.warnings.append(notice)
             for values in arrays.values():
                 values[open_rows] = np.nan
         return arrays
 
-    def _undetermined(self, fit: Fit) -> Mask | None:
-        if fit.peak.likelihood.family.extra != self._model.family.extra:
-            detail = (
-                f"The {self._model.family.name} fit only tends to a power law, so it has no untruncated distribution."
-            )
-            rows = np.ones(self.new.sample.rows, np.bool_)
-        elif untied := self.new.untied(fit):
-            detail, rows = untied.detail, untied.rows
-        else:
-            return None
-        if (notice := Notice("no_prediction", f"{detail} It is null.")) not in self._model.sample.warnings:
-            self._model.sample.warnings.append(notice)
-        return rows
+    def _undetermined(self, fit: Fit, effects: Vector) -> Iterator[tuple[Mask | slice, str]]:
+        family = self._model.family
+        if fit.peak.likelihood.family.extra != family.extra:
+            yield slice(None), f"The {family.name} fit only tends to a power law, so it has no untruncated prediction."
+        if np.isnan(effects).any():
+            cause = "A row of new_data has a level of absorb that the fit never saw, or levels that no rows link"
+            yield np.isnan(effects), f"{cause}, so the data do not determine the prediction."
+        if untied := self.new.untied(fit):
+            yield untied.rows, untied.detail
 
     def _estimates(self, block: _Block, critical: float | None) -> Arrays:
         """With their errors, and at a critical value their intervals."""
@@ -257,9 +279,9 @@ class Predictor:
             if critical is None:
                 continue
             arrays |= self._interval(name, values, critical * arrays[f"{name}_error"])
-            if name == "mean" and not slopes[1:, np.isfinite(values)].any():  # so it follows the linear predictor alone
-                ends = [fitted.moved(0, side * critical * block.predictor_errors[0]).mean() for side in (-1, 1)]
-                arrays |= {"mean_lower": np.minimum(*ends), "mean_upper": np.maximum(*ends)}
+            if name == "mean":
+                alone = not slopes[1:, np.isfinite(values)].any()
+                arrays |= block.ends_of_mean(critical, None if alone else arrays["mean_upper"])
         return arrays
 
     def _particulars(self, fit: Fit, block: _Block, covariance: Covariance) -> Arrays:

@@ -150,6 +150,8 @@ def pretest(model: Model, options: PretestOptions, new_data: Table | None) -> Pr
     design, n, rule, alpha = model.design, model.sample.n, options.rule, options.alpha
     if not model.linear:
         raise Refusal("The pre-test is for normal linear models.", "family")
+    if model.effects:
+        raise Refusal("The pre-test takes no absorb. Put those factors in the formula and in keep.", "absorb")
     if model.sample.weighting.kind == "sampling_weights":
         raise Refusal(f"The pre-test takes no sampling_weights. {_INDEPENDENT_ROWS}.", "sampling_weights")
     core, fitter = candidate_space(design, model.sample.table, options.keep).fixed, Fitter(model)

@@ -5,10 +5,12 @@ from typing import Any
 
 from fastapi import Response
 
+from modelpick.comparison.fitted_rankings import rank_fitted
 from modelpick.comparison.pair import judge_fits
+from modelpick.reports.survival import SurvivalCurves
 from modelpick.server.route import compute_router
 from modelpick.server.routes import comparison, distributions, selection
-from modelpick.server.schemas.comparison import VuongLogLikelihoodsRequest, VuongRequest
+from modelpick.server.schemas.comparison import RankingsRequest, VuongLogLikelihoodsRequest, VuongRequest
 from modelpick.server.schemas.distributions import RiskRequest
 from modelpick.server.schemas.selection import SubsetsRequest
 
@@ -66,3 +68,14 @@ def plot_vuong(request: VuongRequest) -> Svg:
 def plot_log_likelihoods(request: VuongLogLikelihoodsRequest) -> Svg:
     """The same plot as `/v1/plots/vuong`."""
     return Svg(_figures().vuong(*comparison.judge_supplied(request)))
+
+
+@router.post("/plots/survival", operation_id="plotSurvival", summary="Ranked models over Kaplan-Meier", **_AS_SVG)
+def plot_survival(request: RankingsRequest) -> Svg:
+    """The best ten models' survival curves, each averaged over the rows, as far as the largest of `times`."""
+    curves = SurvivalCurves(max(request.times, default=0.0))
+    options = request.model_copy(update={"times": [], "quantiles": []})
+    ranked = rank_fitted(request.source(), request.specs(), options, on_fit=curves.add)
+    from modelpick.plots.survival import survival
+
+    return Svg(survival(ranked, curves, independent=not (request.clusters or request.serial)))

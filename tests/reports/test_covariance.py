@@ -1,0 +1,191 @@
+"""Coefficient tables against statsmodels, and the designs on which a sandwich fails."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from scipy import special
+
+
+@pytest.fixture(scope="module")
+def panel():
+    random, n = np.random.default_rng(3), 480
+    firm, year = np.arange(n) // 12, np.arange(n) % 12
+    x, z = random.normal(size=n) + random.normal(size=40)[firm] + random.normal(size=12)[year], random.normal(size=n)
+    shock = random.normal(size=40)[firm] + random.normal(size=12)[year]
+    return pd.DataFrame(
+        {
+            "y": 1 + 0.5 * x + shock + random.normal(size=n) * np.exp(0.4 * z),
+            "count": random.poisson(np.exp(0.3 * x + 0.3 * shock)),
+            "hit": 1 * (random.random(n) < special.expit(0.5 * x + shock)),
+            "w": random.uniform(0.5, 4, n),
+        }
+        | {"x": x, "z": z, "firm": firm, "year": year}
+    )
+
+
+def fit(api, frame, formula, **options):
+    return api.post("fits", data={"columns": frame.to_dict("list")}, formula=formula, **options)
+
+
+def column(answer, field, table="coefficients"):
+    return [row[field] for row in answer[table]]
+
+
+def codes(answer):
+    return {warning["code"] for warning in answer["warnings"]}
+
+
+def assert_table(answer, expected, alpha=0.05):
+    lower, upper = np.asarray(expected.conf_int(alpha)).T
+    fields = {"estimate": expected.params, "std_error": expected.bse, "statistic": expected.tvalues}
+    for field, values in (fields | {"p_value": expected.pvalues, "lower": lower, "upper": upper}).items():
+        assert column(answer, field) == pytest.approx(np.asarray(values), rel=1e-5), field
+    assert 10 ** np.array(column(answer, "log10_p_value")) == pytest.approx(column(answer, "p_value"))
+
+
+@pytest.mark.parametrize(
+    ("options", "kind", "keywords"),
+    [
+        ({}, "nonrobust", {}),
+        ({"covariance": "robust"}, "HC1", {}),
+        ({"clusters": "firm"}, "cluster", {"groups": np.arange(480) // 12}),
+        ({"serial": True, "lags": 5}, "HAC", {"maxlags": 5, "use_correction": True}),
+    ],
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_linear_tables(api, panel, options, kind, keywords, weighted):
+    expected = smf.wls("y ~ x + z", panel, weights=panel.w if weighted else 1.0).fit(
+        cov_type=kind, cov_kwds=keywords, use_t=True
+    )
+    answer = fit(api, panel, "y ~ x + z", confidence_level=0.9, precision_weights="w" if weighted else None, **options)
+    assert_table(answer, expected, 0.1)
+    assert answer["deviance"] == pytest.approx(expected.ssr)
+    assert (answer["df"], answer["lags"]) == (39 if kind == "cluster" else 477, options.get("lags"))
+
+
+@pytest.mark.parametrize(
+    ("options", "kind", "keywords"),
+    [
+        ({}, "nonrobust", {}),
+        ({"covariance": "robust"}, "HC0", {}),
+        ({"serial": True, "lags": 3}, "HAC", {"maxlags": 3, "use_correction": False}),
+    ],
+)
+@pytest.mark.parametrize(
+    ("response", "model", "peer"),
+    [("count", {"family": "poisson"}, smf.poisson), ("hit", {"family": "binomial", "link": "probit"}, smf.probit)],
+)
+def test_other_families_tables(api, panel, options, kind, keywords, response, model, peer):
+    expected = peer(f"{response} ~ x + z", panel).fit(cov_type=kind, cov_kwds=keywords, disp=False, tol=1e-12)
+    assert_table(fit(api, panel, f"{response} ~ x + z", **model, **options), expected)
+
+
+def test_two_kinds_of_cluster(api, panel):
+    def raw(groups):
+        keywords = {"groups": groups, "use_correction": False}
+        return smf.ols("y ~ x + z", panel).fit(cov_type="cluster", cov_kwds=keywords).bse ** 2
+
+    variances = (raw(panel.firm) + raw(panel.year) - raw(panel.index)) * 12 / 11 * 479 / 477
+    answer = fit(api, panel, "y ~ x + z", clusters=["firm", "year"])
+    assert column(answer, "std_error") == pytest.approx(np.sqrt(variances))
+    assert (answer["df"], answer["n_clusters"], codes(answer)) == (11, 12, {"few_clusters"})
+
+
+def test_a_two_way_variance_that_cancels_gives_way_to_the_larger_one_way(api):
+    row, other = np.indices((6, 6)).reshape(2, -1)
+    frame = pd.DataFrame({"y": (-1.0) ** (row + other) + 0.1 * row + 0.05 * other, "a": row, "b": other})
+    answer = fit(api, frame, "y ~ 1", clusters=["a", "b"])
+    assert column(answer, "std_error") == pytest.approx([frame.groupby("a").y.mean().sem()])
+    assert "two_way_variance" in codes(answer)
+
+
+@pytest.mark.parametrize("clusters", [["firm"], ["year", "firm"]])
+@pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("count", "poisson")])
+def test_a_clusters_own_dummy_has_no_error(api, panel, clusters, response, family):
+    new = {"columns": {"z": [0.0], "firm": [3]}}
+    answer = fit(api, panel, f"{response} ~ z + C(firm)", family=family, clusters=clusters, new_data=new)
+    assert [row["name"] for row in answer["coefficients"] if row["std_error"] or row["p_value"]] == ["z"]
+    assert None not in column(answer, "estimate") + answer["predictions"]["mean"]
+    assert answer["predictions"]["mean_lower"] == [None]
+    assert "no_robust_error" in codes(answer)
+
+
+def test_one_treated_cluster_has_no_error(api, panel):
+    for treated, known in ((1, False), (20, True)):
+        frame = panel.assign(treated=1 * ((panel.firm < treated) & (panel.year > 5)))
+        answer = fit(api, frame, "y ~ treated + C(year)", clusters="firm")
+        absorbed = fit(api, frame, "y ~ treated", absorb=["firm", "year"], clusters="firm")
+        assert [column(answer, "std_error")[1] is None, column(absorbed, "std_error")[0] is None] == [not known] * 2
+
+
+@pytest.mark.parametrize("options", [{"covariance": "robust"}, {"serial": True}])
+def test_residuals_that_are_forced_to_zero_give_no_error(api, panel, options):
+    frame = panel.assign(spike=1 * (panel.index == 7))
+    assert [error is None for error in column(fit(api, frame, "y ~ x + spike", **options), "std_error")] == [0, 0, 1]
+    frame = pd.DataFrame({"y": [2.0, 2, 2, 2, 1, 5, 3, 4], "g": list("aaaabbbb")})
+    assert [error is None for error in column(fit(api, frame, "y ~ 0 + g", **options), "std_error")] == [1, 0]
+
+
+def test_sampling_weights(api, panel):
+    answer = fit(api, panel, "y ~ x + z", sampling_weights="w")
+    assert_table(answer, smf.wls("y ~ x + z", panel, weights=panel.w).fit(cov_type="HC1", use_t=True))
+    assert [name for name, value in answer["criteria"].items() if value is not None] == ["tic"]
+    data = {"columns": panel.to_dict("list")}
+    assert "robust" in api.refusal("fits", data=data, formula="y ~ x", sampling_weights="w", covariance="model")
+
+
+def test_the_models_own_errors_can_be_had_with_clusters(api, panel):
+    answer = fit(api, panel, "y ~ x", clusters="firm", covariance="model")
+    assert_table(answer, smf.ols("y ~ x", panel).fit())
+    assert codes(answer) == {"dependence_ignored"}
+
+
+def test_chosen_lags_are_reported(api, panel):
+    chosen = fit(api, panel, "y ~ x", serial=True)
+    assert chosen["lags"] > 3
+    assert chosen == fit(api, panel, "y ~ x", serial=True, lags=chosen["lags"])
+
+
+@pytest.mark.parametrize(
+    ("family", "link", "peer"),
+    [
+        ("poisson", None, lambda fitted: sm.families.Poisson()),
+        ("negative_binomial", None, lambda fitted: sm.families.NegativeBinomial(alpha=fitted[0])),
+        ("gamma", "log", lambda fitted: sm.families.Gamma(sm.families.links.Log())),
+        ("gamma", "inverse", lambda fitted: sm.families.Gamma()),
+        ("exponential", None, lambda fitted: sm.families.Gamma(sm.families.links.Log())),
+        ("inverse_gaussian", None, lambda fitted: sm.families.InverseGaussian(sm.families.links.Log())),
+        ("gaussian", "log", lambda fitted: sm.families.Gaussian(sm.families.links.Log())),
+        ("tweedie", None, lambda fitted: sm.families.Tweedie(var_power=fitted[1])),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The InversePower link")
+def test_deviance(api, panel, family, link, peer):
+    counted, amounts = family in ("poisson", "negative_binomial"), np.exp(0.2 * panel.y)
+    frame = panel.assign(v=panel["count"] if counted else amounts * (panel.hit if family == "tweedie" else 1))
+    weighted = family in ("gamma", "inverse_gaussian", "gaussian", "tweedie")
+    answer = fit(api, frame, "v ~ z", family=family, link=link, precision_weights="w" if weighted else None)
+    family = peer(column(answer, "value", "ancillary"))
+    expected = smf.glm("v ~ z", frame, family=family, var_weights=frame.w if weighted else None).fit(tol=1e-12)
+    assert answer["deviance"] == pytest.approx(expected.deviance, rel=1e-6)
+
+
+@pytest.mark.parametrize("trials", [1, 7, None])
+def test_binomial_deviance_and_c_hat(api, panel, trials):
+    totals = np.full(480, trials) if trials else 2 + panel.year
+    frame = panel.assign(n=totals, k=np.random.default_rng(0).binomial(totals, special.expit(panel.y - 1)))
+    answer = fit(api, frame, "k ~ x", family="binomial", trials="n")
+    expected = sm.GLM(np.c_[frame.k, frame.n - frame.k], sm.add_constant(frame.x), sm.families.Binomial()).fit()
+    ratio = max(expected.pearson_chi2 / 478, 1)
+    assert (answer["deviance"], answer["c_hat"]) == pytest.approx((expected.deviance, ratio))
+    assert answer["criteria"]["qaic"] == pytest.approx(-2 * expected.llf / ratio + 6)
+    assert ("overdispersion" in codes(answer)) == (trials != 1)
+
+
+@pytest.mark.parametrize("field", [{"clusters": ["firm"]}, {"serial": True}, {"sampling_weights": "w"}])
+def test_the_pretest_says_why_it_refuses(api, panel, field):
+    detail = api.refusal("pretest", data={"columns": panel.to_dict("list")}, formula="y ~ x + z", keep="x", **field)
+    assert "independent rows" in detail
+    assert "/v1/vuong" in detail
