@@ -170,7 +170,7 @@ SCENARIOS = [
     dummy(1, 200, "large counts", 1.2),
     dummy(4, 200, "gamma", 2.5),
     dummy(1, 200, "Weibull", 3),
-    dummy(12, 200, "logit", 0.7),
+    dummy(20, 200, "logit", 0.8),
     skewed_regressor(100, 0, 0.2),
     skewed_regressor(100, 0.5, 0.6, bound=HARD),
 ]

@@ -14,11 +14,10 @@ from modelpick.arrays import Cube, IndexRows, Indices, Mask, Matrix, Vector
 from modelpick.budget import reserve_cells, scratch
 from modelpick.comparison.working import Factor, Predictor, WorkingModel, split
 from modelpick.data.dependence import Rows, add_by_code, crossed, runs_of
-from modelpick.fitting.basis import Dense
+from modelpick.fitting.regressors import Regressors
 
 _LIGHT = 0.01  # a cluster with less leverage than this is left as it is, so that few ever need eigenvectors
 _STAGGERS = 4  # Bartlett's weights are the mean over all ways to cut time into stretches; this many are taken
-_FOURTH_MOMENT = 3.0  # of a normal variable
 _NEGLIGIBLE = 1e-12
 
 
@@ -34,7 +33,7 @@ class Chance:
     expected_noise: float = 0.0
     """Half its variance then."""
     seen_noise: float = 0.0
-    """Half its variance, judging by the units' own contributions."""
+    """A bound on half its variance, from the squares of the units' own contributions."""
 
     def __add__(self, other: "Chance") -> "Chance":
         return Chance(*(own + more for own, more in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -70,16 +69,18 @@ class _Tally:
     def __init__(self, models: Sequence[WorkingModel], maps: Sequence[Matrix], in_full: bool) -> None:
         self.models, self.maps, self.in_full, self.size = models, maps, in_full, len(maps[0])
         self.repeats = models[0].repeats
+        self._mapped = [model.predictor.regressors.mixed(own) for model, own in zip(models, maps, strict=True)]
         self.width = self.size + sum(own.shape[1] for own in maps)
         self.products = np.zeros((self.size * in_full,) * 2)
         self.trace = self.expected = self.expected_noise = self.seen_noise = 0.0
         # The noise has a term for each two units, whose sum is the squared size of one of these matrices.
         self.across = [np.zeros((own.shape[1] * in_full,) * 2) for own in maps]
+        self.row_weights = np.zeros((len(models), self.repeats.size * in_full))
         self.pooled = np.zeros(len(models))
 
-    def designs(self, rows: slice | Indices) -> list[Matrix]:
+    def designs(self, rows: slice) -> list[Matrix]:
         """For each predictor, what a residual is multiplied by to give the score in the chosen directions."""
-        return [own @ model.columns(rows) for model, own in zip(self.models, self.maps, strict=True)]
+        return [own.rows(rows) * model.roots[rows] for model, own in zip(self.models, self._mapped, strict=True)]
 
     def add_units(self, scores: Matrix, repeats: Vector, twins: Vector | float = 1.0) -> None:
         """`twins` is how many times over, at most, the residuals repeat one another."""
@@ -87,7 +88,7 @@ class _Tally:
         self.trace += float(repeats @ sizes)
         if self.in_full:
             self.products += (scores * repeats) @ scores.T
-            self.seen_noise += float(repeats @ (sizes * sizes * twins)) / _FOURTH_MOMENT
+            self.seen_noise += float(repeats @ (sizes * sizes * twins)) / 2
 
     def add_rows(self, rows: slice | Indices, designs: Sequence[Matrix]) -> None:
         repeats, pairs = self.repeats[rows], list(zip(self.models, designs, strict=True))
@@ -101,10 +102,10 @@ class _Tally:
             if (some := model.gone[rows] > _NEGLIGIBLE).any():
                 self.products += (design[:, some] * filled[some]) @ design[:, some].T
             self.pooled[place] += repeats @ (sizes * model.gone[rows])
-            weights, dense, columns = sizes * model.restoring[rows], model.dense_leverages[rows], model.columns(rows)
+            weights, dense = sizes * model.restoring[rows], model.dense_leverages[rows]
             free = 1 - model.leverages[rows] + dense
             self.expected_noise += float(repeats @ (weights * weights * free * (1 - 2 * dense)))
-            self.across[place] += (columns * (repeats * weights)) @ columns.T
+            self.row_weights[place, rows] = repeats * weights
 
     def add_hat_blocks(self, place: int, columns: Cube, leverages: Matrix, restoring: Matrix) -> None:
         """The noise from clusters, whose rows have been turned to the eigenvectors of their hat blocks."""
@@ -117,7 +118,9 @@ class _Tally:
         if not self.in_full:
             return Chance(self.trace)
         noise = self.expected_noise
-        for model, across, pooled in zip(self.models, self.across, self.pooled, strict=True):
+        for model, across, weights, pooled in zip(self.models, self.across, self.row_weights, self.pooled, strict=True):
+            if weights.any():
+                across += model.predictor.regressors.products(model.predictor.regressors, weights * model.roots**2, 0)
             noise += np.sum((model.whitening @ across @ model.whitening.T) ** 2) + pooled**2 / model.residual_df
         return Chance(self.trace, float(np.sum(self.products**2)), self.expected, float(noise), self.seen_noise)
 
@@ -158,7 +161,8 @@ def _restore_batch(tally: _Tally, members: IndexRows, residuals: Sequence[Vector
     """Scale up what is left of these clusters' residuals, and take what is gone from their rows."""
     roots, gone_designs = np.sqrt(tally.repeats[members])[..., None], []
     for place, (model, errors) in enumerate(zip(tally.models, residuals, strict=True)):
-        columns = model.columns(members.ravel()).T.reshape(*members.shape, -1) * roots
+        columns = model.predictor.regressors.rows(members.ravel()).T.reshape(*members.shape, -1)
+        columns = columns * (roots * model.roots[members][..., None])
         leverages, vectors = _hat_blocks(columns @ model.whitening.T)
         (gone, restoring), turned = split(leverages), vectors.mT @ columns
         shown = vectors.mT @ (errors[members][..., None] * roots)
@@ -218,12 +222,12 @@ def _of_effects(model: WorkingModel, factor: Factor, codes: Indices | None) -> C
         levels[cells] = factor.codes
         eigenvalues += np.bincount(levels, parts)
         noise = float((leverages * restoring) ** 2 @ (1 - shares))
-        by_cell = Chance(0, 0, 0, noise, float(parts**2 @ restoring.clip(1, 2)) / _FOURTH_MOMENT)
+        by_cell = Chance(0, 0, 0, noise, float(parts**2 @ restoring.clip(1, 2)) / 2)
         by_row = by_row * gone[cells]
     eigenvalues += np.bincount(factor.codes, repeats * by_row * model.variances)
     noise = repeats @ ((by_row * model.restoring) ** 2 * (1 - model.leverages))
     noise += (repeats @ (by_row * model.gone)) ** 2 / model.residual_df
-    seen = repeats @ ((by_row * model.restored**2) ** 2 * model.restoring.clip(1, 2)) / _FOURTH_MOMENT
+    seen = repeats @ ((by_row * model.restored**2) ** 2 * model.restoring.clip(1, 2)) / 2
     sums = eigenvalues.sum(), eigenvalues @ eigenvalues, repeats @ factor.leverages, noise, seen
     return by_cell + Chance(*map(float, sums))
 
@@ -256,7 +260,7 @@ def restore(
 
     def restore_in(codes: Indices | None) -> Restored:
         with scratch():
-            reserve_cells((4 + len(models) + 8 * bool(models[0].factors)) * rows.weights.size, "the rows' errors")
+            reserve_cells((4 + 2 * len(models) + 8 * bool(models[0].factors)) * rows.weights.size, "the rows' errors")
             tally = _Tally(models, maps, in_full)
             chance, leaks = _by_rows(tally) if codes is None else _by_clusters(tally, codes)
             absorbed = (_of_effects(models[0], factor, codes).times(share) for factor, share in effects)
@@ -270,5 +274,5 @@ def variance_of_sum(values: Vector, rows: Rows) -> Chance:
     with scratch():
         reserve_cells(WorkingModel.CELLS * values.size, "the rows' differences")
         ones = np.ones(values.size)
-        model = WorkingModel(Predictor(Dense.of(ones[None]), rows.centred(values), ones), rows)
+        model = WorkingModel(Predictor(Regressors.of(ones[None]), rows.centred(values), ones), rows)
         return restore([model], [np.ones((1, 1))], rows).chance

@@ -15,10 +15,11 @@ from modelpick.criteria.f_test import f_test
 from modelpick.data.dependence import Rows
 from modelpick.data.source import Source
 from modelpick.errors import Refusal, about
-from modelpick.fitting.basis import Regressors, Span
+from modelpick.fitting.basis import Span
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.fitting.peaks import project_exactly
 from modelpick.fitting.plan import ModelSpec, plan_models
+from modelpick.fitting.regressors import Regressors
 from modelpick.fitting.specification import realise_all
 from modelpick.numerics.tails import log_two_sided_tail
 from modelpick.options import Level, Schema
@@ -111,6 +112,8 @@ def cox_tests(source: Source, a: ModelSpec, b: ModelSpec, options: CoxOptions) -
         check_comparable(first, second)
     if not first.linear_on_the_scale_of(second):
         raise Refusal("Cox's test here is for two normal linear models on one scale. Use /v1/vuong.", "b")
+    if first.effects or second.effects:
+        raise Refusal("Cox's test does not take absorb. Use C() or /v1/vuong.", "a" if first.effects else "b", "absorb")
     if not np.array_equal(first.offset, second.offset):
         raise Refusal("Cox's test needs the same offset in both models. Use /v1/vuong.", "b", "offset")
     # Centring is exact only if both models hold the intercept.

@@ -14,6 +14,7 @@ from modelpick.comparison.evidence import Contender, Evidence
 from modelpick.comparison.pair import contender_of, judge_of
 from modelpick.comparison.rankings import Contest, FailedModel, RankingOptions, Rankings, check_names, report
 from modelpick.comparison.relation import check_comparable
+from modelpick.comparison.union import FullModel
 from modelpick.comparison.vuong import Judge
 from modelpick.criteria.definitions import Context, Fits, criterion_name
 from modelpick.criteria.ordering import Ranking
@@ -22,10 +23,9 @@ from modelpick.data.source import Source
 from modelpick.data.table import Table
 from modelpick.errors import OutOfTime, Path, Refusal, about
 from modelpick.fitting.fit import Fit, fit_model
-from modelpick.fitting.least_squares import LeastSquares
 from modelpick.fitting.plan import ModelSpec, Plan, plan_models
 from modelpick.fitting.specification import Model, realise
-from modelpick.fitting.summary import linear_context, summarise
+from modelpick.fitting.summary import summarise
 from modelpick.reports.covariance import default_covariance, sandwich
 from modelpick.reports.overdispersion import c_hat, overdispersion_notices
 from modelpick.reports.predictions import PredictionOptions, Predictor
@@ -37,37 +37,6 @@ _CELLS_PER_PARAMETER = 22  # of a fit's derivatives and leverages, for each row 
 
 class FittedRankingOptions(RankingOptions, PredictionOptions):
     pass
-
-
-class _Union:
-    """The design of the model with every model's terms, for Cp and Sawa's criteria, while all are linear in one y."""
-
-    def __init__(self, first: Model) -> None:
-        self.first, self.applies, self.intercept, self.too_large = first, True, False, False
-        self.columns: dict[tuple[str, float], Vector] = {}
-
-    def add(self, model: Model) -> None:
-        self.applies &= model.linear_on_the_scale_of(self.first) and np.array_equal(model.offset, self.first.offset)
-        if self.applies:
-            design, budget = model.design, BUDGET.get()
-            self.intercept |= design.formula.intercept
-            room = min(budget.max_design_columns, budget.max_design_cells // model.sample.rows)
-            for name, column in list(zip(design.names, design.columns, strict=True))[design.starts[0] :]:
-                if len(self.columns) <= room and (name, column[-1]) not in self.columns:
-                    self.columns[name, column[-1]] = column.copy()
-            self.too_large = len(self.columns) > room
-
-    def context(self) -> Context:
-        first, weights = self.first, self.first.sample.weights
-        if not self.applies:
-            return Context(first.sample.n)
-        if self.too_large:
-            return linear_context(first, self.intercept)
-        columns = [np.ones(weights.size)] * self.intercept + [self.columns[key] for key in sorted(self.columns)]
-        design, y = np.array(columns).reshape(-1, weights.size), first.linear_response - first.offset
-        return LeastSquares(
-            design, np.array([int(self.intercept)]), y, first.sample.weighting, first.linear_log_jacobian
-        ).context
 
 
 class _Failure(NamedTuple):
@@ -94,7 +63,7 @@ def _attempt(work: Callable[[Item], Outcome], item: Item) -> Outcome | _Failure:
         return _Failure(refusal.detail, refusal.path)
 
 
-def _survey(plans: Sequence[Plan], sample: Sample) -> tuple[_Union | None, list[int]]:
+def _survey(plans: Sequence[Plan], sample: Sample) -> tuple[FullModel | None, list[int]]:
     """The cheap checks, which come first, and the cells that each fit will hold."""
     union, cells = None, []
 
@@ -108,14 +77,14 @@ def _survey(plans: Sequence[Plan], sample: Sample) -> tuple[_Union | None, list[
             continue
         model, size = found
         cells.append(size)
-        with about("", *plan.spec.path), scratch():
-            union = union or _Union(model)
+        with about("", *plan.spec.path):
+            union = union or FullModel(model)
             check_comparable(union.first, model)
             union.add(model)
     return union, cells
 
 
-def _context(union: _Union, scored: Collection[_Scored], source: Source) -> Context:
+def _context(union: FullModel, scored: Collection[_Scored], source: Source) -> Context:
     largest = max(scored, key=lambda one: (one.numbers[1], -one.numbers[0]))
     overdispersion = largest.c_hat if len({one.family for one in scored}) == 1 else math.nan
     return replace(union.context(), c_hat=overdispersion, pseudo_likelihood=source.kind == "sampling_weights")

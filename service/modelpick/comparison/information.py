@@ -13,9 +13,9 @@ from modelpick.comparison.simulation import can_simulate, representative_rows, s
 from modelpick.data.dependence import Rows, runs_of
 from modelpick.fitting.fit import Fit, whitener
 from modelpick.fitting.likelihood import Likelihood
-from modelpick.numerics.factorise import weighted_products
+from modelpick.numerics.factorise import RowValues, weighted_products
 from modelpick.numerics.jets import first, second
-from modelpick.numerics.tails import log_chi_square_tail, log_f_tail
+from modelpick.numerics.tails import log_f_tail
 from modelpick.results import Test
 
 _SIMULATED_ROWS = 6000
@@ -38,16 +38,15 @@ def _indicators(likelihood: Likelihood, outputs: Matrix, fitted: Vector, rows: s
     """
     pairs, own = combinations_with_replacement(range(len(likelihood.blocks)), 2), outputs[:, rows]
     entries = [own[second(a, b)] + own[first(a)] * own[first(b)] for a, b in pairs]
-    vectors = likelihood.blocks[0].regressors.rows(rows)
-    leverages = np.einsum("ij,ij->j", vectors, vectors)
+    leverages = likelihood.blocks[0].regressors.squares(*rows.indices(fitted.size)[:2])
     return np.vstack([*entries, entries[0] * leverages, entries[0] * fitted[rows], likelihood.scores(outputs, rows)])
 
 
 def _obstacle(fit: Fit, rows: Rows) -> str | None:
     if fit.peak.drift is not None:
         return "Some estimates run off to a limit."
-    if fit.n_parameters**2 > _CROWDED * rows.n:
-        return "With so many parameters for these rows, estimating them would bias the test."
+    if fit.model.effects or fit.n_parameters**2 > _CROWDED * rows.n:
+        return "With absorbed effects or so many parameters, estimating them would bias the test."
     if rows.weighting.kind == "sampling_weights":
         return "The information equality does not apply under sampling weights."
     if not can_simulate(fit.model.observations):
@@ -70,6 +69,10 @@ def _whitening(products: Matrix, count: int) -> Matrix:
     return whitening
 
 
+def _whitened(whitening: Matrix, indicators: RowValues, count: int) -> Matrix:
+    return np.hstack([whitening @ indicators(run) for run in runs_of(count, whitening.shape[1])])
+
+
 def information_matrix_test(fit: Fit, rows: Rows, seed: int) -> InformationMatrixTest | str:
     """Or the reason that there is none. The indicators' sample variance is far too noisy, so it is simulated."""
     if reason := _obstacle(fit, rows):
@@ -85,16 +88,15 @@ def information_matrix_test(fit: Fit, rows: Rows, seed: int) -> InformationMatri
         return "Draws from the fitted model overflow."
     if not len(whitening := _whitening(products, len(products) - likelihood.size)):
         return "The fit leaves nothing to test, as when it is saturated."
-    df, values = len(whitening), np.empty((len(whitening), fitted.size))
-    for run in runs_of(fitted.size, len(products)):
-        values[:, run] = whitening @ _indicators(likelihood, fit.outputs, fitted, run)
-    totals = values @ rows.weights
-    statistic = float(totals @ totals)
-    if not rows.dependent:
-        return InformationMatrixTest.of(statistic, log_chi_square_tail(statistic, df), df=df)
-    # Dependence adds the covariances between rows, which only the sample can show. Their largest stands for all.
-    values -= totals[:, None] / rows.n
-    between = np.linalg.eigvalsh(rows.products(values) - rows.products(values, clustered=False))[-1]
-    statistic /= 1 + max(between, 0.0)
-    units = variance_of_sum(values[-1], rows.with_lags_for(values)).design_df
-    return InformationMatrixTest.of(statistic, log_f_tail(statistic / df, df, units), df=df)
+    values = _whitened(whitening, partial(_indicators, likelihood, fit.outputs, fitted), fitted.size)
+    totals, df = values @ rows.weights, len(whitening)
+    statistic, units = float(totals @ totals), float(chosen.size)
+    if rows.dependent:  # only the sample can show the covariances between rows; their largest stands for all
+        values -= totals[:, None] / rows.n
+        statistic /= 1 + max(np.linalg.eigvalsh(rows.products(values) - rows.products(values, False))[-1], 0.0)
+        units = variance_of_sum(values[-1], rows.with_lags_for(values)).design_df
+    # The indicators have long tails, so the statistic varies more than a chi-square. Satterthwaite's has its variance.
+    sizes = np.sum(_whitened(whitening, simulated, chosen.size) ** 2, axis=0) * rows.n
+    excess = max(float(np.mean(sizes**2)) - df * (df + 2), 0.0) * (1 / rows.n + 1 / chosen.size)
+    log_p = log_f_tail(statistic / df, 2 * df * df / (2 * df + excess), units)
+    return InformationMatrixTest.of(statistic, log_p, df=df)

@@ -37,7 +37,7 @@ def _of_fits(evidence: Evidence, a: Optimism, b: Optimism) -> Lead:
     bias, rows = a.total - b.total, evidence.rows
     net = rows.centred(evidence.differences - a.by_row + b.by_row)
     spread = variance_of_sum(net * np.sqrt(1 + (a.echoes + b.echoes) / 2), rows)
-    return Lead(_net_of(evidence.lr, *(bias + a.doubts - b.doubts).tolist()), spread.trace, spread.df)
+    return Lead(_net_of(evidence.lr, *(bias + a.doubts - b.doubts).tolist()), spread.trace, spread.design_df)
 
 
 def _restored_trace(model: Contender, rows: Rows) -> float:
@@ -52,7 +52,7 @@ def lead_of(evidence: Evidence) -> Lead:
     if a.linearised and b.linearised:
         return _of_fits(evidence, a.linearised.optimism(rows), b.linearised.optimism(rows))
     spread = variance_of_sum(evidence.differences, rows)
-    variance, df = spread.trace * rows.n / evidence.residual_df, min(spread.df, evidence.residual_df)
+    variance, df = spread.trace * rows.n / evidence.residual_df, min(spread.design_df, evidence.residual_df)
     if evidence.eigenvalues is not None:
         restored = _restored_trace(a, rows) - _restored_trace(b, rows)
         return Lead(_net_of(evidence.lr, evidence.eigenvalues.sum() / 2, restored / 2), variance, df)

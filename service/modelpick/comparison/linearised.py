@@ -1,7 +1,6 @@
 """A fit as one weighted regression for each of its predictors, and from those what it gains by chance."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,8 @@ from modelpick.comparison.chance import Chance, restore
 from modelpick.comparison.working import Predictor, WorkingModel
 from modelpick.data.dependence import Rows, crossed
 from modelpick.families.supports import LEVELS
-from modelpick.fitting.basis import Regressors
 from modelpick.fitting.fit import Fit, whitener
+from modelpick.fitting.regressors import Regressors
 from modelpick.lazy import lazy
 from modelpick.numerics.jets import first, second
 
@@ -76,7 +75,8 @@ class Linearised:
     def _predictor(self, place: int) -> Predictor:
         fit, family, seen = self.fit, self._likelihood.family, self._likelihood.observations
         slopes, curvatures = fit.outputs[first(place)], -fit.outputs[second(place, place)]
-        predictor = Predictor(self._likelihood.blocks[place].regressors, slopes, curvatures)
+        regressors, effects = self._likelihood.blocks[place].regressors, None if place else fit.model.effects
+        predictor = Predictor(regressors, slopes, curvatures, effects=effects)
         if place >= fit.model.mean_blocks:
             return predictor._replace(expected=np.ones(slopes.size))
         if not (family.discrete or (family.least_squares and seen.plain)):
@@ -185,7 +185,12 @@ class Linearised:
         """None unless the smaller model differs only in having fewer regressors for one mean."""
         outer, inner = self._likelihood, smaller._likelihood
         sizes = [[block.regressors.size for block in own.blocks[1:]] for own in (outer, inner)]
-        if outer.family is not inner.family or sizes[0] != sizes[1] or self.models[0].factors:
+        if (
+            outer.family is not inner.family
+            or sizes[0] != sizes[1]
+            or self.fit.model.effects
+            or smaller.fit.model.effects
+        ):
             return None
         null = smaller.models[0]
         slopes, regressors = null.predictor.slopes, null.predictor.regressors
@@ -207,7 +212,7 @@ class Linearised:
         whitening = self.fit.whitening
         loadings = [own @ contrast.T for own, contrast in zip(self._maps(whitening), contrasts, strict=True)]
         directions = np.linalg.qr(np.hstack(loadings))[0].T
-        shared: Sequence[Indices] = smaller._predictor(0).factors
+        shared = smaller.fit.model.effects.codes if smaller.fit.model.effects else []
         factors = [own for own in self.models[0].factors if not any(_same_partition(own.codes, c) for c in shared)]
         rank, absorbed = sum(float(rows.repeats @ factor.leverages) for factor in factors), extra - len(directions)
         if absorbed < 0 or (absorbed and not rank):

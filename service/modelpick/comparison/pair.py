@@ -12,6 +12,7 @@ from modelpick.comparison.relation import (
     Kinship,
     check_comparable,
     common_likelihood,
+    family_beside,
     has_idle_slopes,
     relate,
     sub_families,
@@ -74,8 +75,9 @@ class FittedComparison(Comparison):
 def contender_of(fit: Fit, rows: Rows) -> Contender:
     spec, linearised = fit.model.spec, Linearised(fit, rows)
     label = f"model {spec.name} ({quote(spec.formula or 'y ~ .')}, {spec.family})" if spec.name in ("a", "b") else None
+    absorbed = fit.model.effects.names if fit.model.effects else frozenset()
     values, scores = fit.row_log_likelihoods, fit.whitened_scores
-    return Contender(spec.name, values, fit.n_parameters, scores, r_squared(fit), linearised, label)
+    return Contender(spec.name, values, fit.n_parameters, scores, r_squared(fit), linearised, label, absorbed)
 
 
 def _needs_bootstrap(large: Fit, small: Family, boundary_parameters: int) -> bool:
@@ -87,7 +89,7 @@ def _nesting(a: Fit, b: Fit, kinship: Kinship, seed: int) -> Nesting:
     if kinship.relation != "nested":
         return Nesting()
     large, small = (a, b) if a.n_parameters > b.n_parameters else (b, a)
-    outer, inner = (fit.model.family.same_as or fit.model.family for fit in (large, small))
+    outer, inner = family_beside(large, small), family_beside(small, large)
     boundary, same = kinship.boundary_parameters, outer.name == inner.name
     bootstrap = Bootstrap(large, small, seed).log_p if _needs_bootstrap(large, inner, boundary) else None
     restricts = not boundary and (same or inner in sub_families(outer))
@@ -95,7 +97,7 @@ def _nesting(a: Fit, b: Fit, kinship: Kinship, seed: int) -> Nesting:
 
 
 def _residual_df(fit: Fit) -> float | None:
-    return fit.model.sample.n - fit.basis.kept.size if fit.model.linear else None
+    return fit.model.sample.n - fit.mean_rank if fit.model.linear else None
 
 
 def _common_submodel(fits: Sequence[Fit], evidence: Evidence, kinship: Kinship, alpha: float) -> CommonSubmodel | None:

@@ -8,6 +8,7 @@ import numpy as np
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.budget import BUDGET, map_shared, reserve_cells, scratch
 from modelpick.data.dependence import runs_of
+from modelpick.errors import Refusal
 from modelpick.families.distribution import redraw
 from modelpick.families.family import Family
 from modelpick.families.observations import Observations
@@ -30,8 +31,7 @@ def representative_rows(fit: Fit, count: int, tie_break: Fit | None = None) -> I
         key += 1e-4 * (seen.y / abs(seen.y).max() + seen.exact)
     for regressors in (other.bases[part].regressors for part in other.model.designs):
         for run in runs_of(key.size, regressors.size):
-            vectors = regressors.rows(run)
-            key[run] += 1e-3 * np.einsum("ij,ij->j", vectors, vectors) / max(len(vectors), 1)
+            key[run] += 1e-3 * regressors.squares(run.start, run.stop) / max(regressors.size, 1)
     order = np.argsort(key)
     ends = np.cumsum(fit.model.sample.weights[order])
     rows: Indices = order[np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))]
@@ -66,6 +66,8 @@ class Bootstrap:
     """2 lr, from both models refitted to draws from the smaller. Each has its own seed, so any core may make it."""
 
     def __init__(self, large: Fit, small: Fit, seed: int) -> None:
+        if large.model.effects or small.model.effects:
+            raise Refusal("This pair needs a bootstrap, which cannot refit absorbed effects. Use C() for them.")
         self._large, self._small, self._seed = large, small, seed
         self._draws: dict[int, float] = {}
 

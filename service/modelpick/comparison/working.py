@@ -4,15 +4,15 @@ A residual shows only the share 1 - h of an error, where h is its leverage. `spl
 nears 1 and nothing is left, hands over to another estimate. That is HC2 at ordinary leverage.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.data.dependence import Rows, crossed, runs_of
-from modelpick.fitting.basis import Regressors
+from modelpick.fitting.effects import Effects
 from modelpick.fitting.fit import whitener
+from modelpick.fitting.regressors import Regressors
 from modelpick.lazy import lazy
 
 _LEAST_WEIGHT = 1e-12  # of the mean weight
@@ -40,9 +40,8 @@ class Predictor(NamedTuple):
     """In proportion to the curvatures' expectations, where these vary with the response."""
     binary: bool = False
     """A binary row's fitted variance shrinks with its squared residual, so their ratio has nothing to restore."""
-    factors: Sequence[Indices] = ()
-    """The codes of absorbed effects, out of which the regressors are partialled."""
-    absorbed_rank: int = 0
+    effects: Effects | None = None
+    """Absorbed, and partialled out of the regressors."""
 
 
 class Factor(NamedTuple):
@@ -65,16 +64,16 @@ class WorkingModel:
         if predictor.expected is not None:
             weights = predictor.expected * (rows.weights @ weights / (rows.weights @ predictor.expected))
         self.weights = np.maximum(weights, _LEAST_WEIGHT * weights.mean() + 1e-300)
-        self._roots = np.sqrt(self.scales * self.weights)
-        self.residuals = predictor.slopes * self.scales / self._roots
+        self.roots = np.sqrt(self.scales * self.weights)
+        self.residuals = predictor.slopes * self.scales / self.roots
+        """A row's score is this times its root, times its regressors."""
         regressors = predictor.regressors
         self._metric = rows.weights * self.weights
         self.information = regressors.products(regressors, self._metric, 0)
         self.whitening = whitener(-self.information)
-        self.dense_leverages = np.empty(self.weights.size)
+        standardised, self.dense_leverages = regressors.mixed(self.whitening), self.scales * self.weights
         for run in runs_of(self.weights.size, regressors.size):
-            standardised = self.whitening @ self.columns(run)
-            self.dense_leverages[run] = np.einsum("ij,ij->j", standardised, standardised)
+            self.dense_leverages[run] *= standardised.squares(run.start, run.stop)
         self.factors = self._factors(self.scales * self.weights)
         self.leverages = np.minimum(sum((factor.leverages for factor in self.factors), self.dense_leverages), 1)
         unseen = np.zeros(self.weights.size) if predictor.binary else self.leverages
@@ -83,11 +82,6 @@ class WorkingModel:
         left = float(rows.weights @ (self.curvatures * (1 - unseen)))
         self.dispersion = float(rows.weights @ predictor.slopes**2) / left if left > 0 else 1.0
         """The variance of the slopes over what the information equality implies."""
-
-    def columns(self, rows: slice | Indices) -> Matrix:
-        """A row's score is these times its residual."""
-        columns: Matrix = self.predictor.regressors.rows(rows) * self._roots[rows]
-        return columns
 
     def beyond(self, smaller: Regressors) -> Matrix:
         """The directions, one to a row and in whitened coordinates, that a smaller set of regressors lacks."""
@@ -124,22 +118,20 @@ class WorkingModel:
 
         The others share the rest of the rank, each row as far as the widest factor leaves its level free.
         """
-        all_codes = self.predictor.factors
-        if not all_codes:
+        if (effects := self.predictor.effects) is None:
             return []
 
         def shares_in(codes: Indices, values: Vector) -> Vector:
             shares: Vector = values / np.maximum(np.bincount(codes, self.repeats * values), 1e-300)[codes]
             return shares
 
-        widest = max(all_codes, key=np.max)
+        widest, *others = effects.codes
         own = shares_in(widest, weights)
-        rough = []
-        for codes in all_codes:
-            free = 0 * own if codes is widest else 1 - own / shares_in(crossed(widest, codes), weights)
-            rough.append(shares_in(codes, weights * free * (free > 1 - _WHOLE)))
-        scale = (self.predictor.absorbed_rank - widest.max() - 1) / max(self.repeats @ np.sum(rough, axis=0), 1)
-        return [
-            Factor(codes, own, own) if codes is widest else Factor(codes, shares_in(codes, weights), scale * part)
-            for codes, part in zip(all_codes, rough, strict=True)
+        frees = [1 - own / shares_in(crossed(widest, codes), weights) for codes in others]
+        rough = [
+            shares_in(codes, weights * free * (free > 1 - _WHOLE)) for codes, free in zip(others, frees, strict=True)
+        ]
+        scale = (effects.rank - widest.max() - 1) / max(sum(float(self.repeats @ part) for part in rough), 1)
+        return [Factor(widest, own, own)] + [
+            Factor(codes, shares_in(codes, weights), scale * part) for codes, part in zip(others, rough, strict=True)
         ]
