@@ -74,7 +74,7 @@ def shapes_with_dummies(firms, years, strength):
     return Scenario("Firm effects", f"in both, exponential within Weibull, {firms} by {years}", draw, *pair, strength)
 
 
-def movers(workers, firms, clusters, strength):
+def movers(workers, firms, clusters, strength, nested=True):
     """Three years, in each of which a fifth of the workers change firms."""
 
     def draw(random, lead):
@@ -82,11 +82,16 @@ def movers(workers, firms, clusters, strength):
         for year in (1, 2):
             jobs[:, year] = np.where(random.random(workers) < 0.2, jobs[:, year], jobs[:, year - 1])
         worker, firm, x = np.repeat(np.arange(workers), 3), jobs.ravel(), random.normal(size=3 * workers)
-        y = 0.3 * x + random.normal(size=workers)[worker] + lead * random.normal(size=firms)[firm]
-        return {"y": y + random.normal(size=y.size), "x": x, "worker": worker, "firm": firm}
+        z = random.normal(size=x.size)
+        y = 0.3 * (x + z) + random.normal(size=workers)[worker] + lead * random.normal(size=firms)[firm]
+        return {"y": y + random.normal(size=y.size), "x": x, "z": z, "worker": worker, "firm": firm}
 
-    pair = models({"absorb": ["worker", "firm"]}, {"absorb": ["worker"]}, formula="y ~ x")
-    name = f"absorbed, {firms} firms beside {workers} workers" + ", clustered by worker" * bool(clusters)
+    smaller = {"absorb": ["worker"], "formula": "y ~ x" if nested else "y ~ z"}
+    pair = models({"absorb": ["worker", "firm"]}, smaller, formula="y ~ x")
+    name = (
+        f"absorbed{', nested' if nested else ' in one'}, {firms} firms beside {workers} workers"
+        + ", clustered by worker" * bool(clusters)
+    )
     return Scenario("Firm effects", name, draw, *pair, strength, clusters, cost=4)
 
 
@@ -161,7 +166,8 @@ SCENARIOS = [
     effects("absorbed in both, nested", 3000, 2, clusters=["firm"], strength=0.05, cost=4),
     effects("absorbed in both, nested", 3000, 2, "small counts", strength=0.08, cost=4),
     movers(2000, 200, [], 0.25),
-    movers(2000, 600, ["worker"], 0.4),
+    movers(2000, 1500, ["worker"], 0.6),
+    movers(2000, 600, ["worker"], 0.6, nested=False),
     dummy(1, 300, "normal", 4),
     dummy(2, 300, "normal", 9),
     dummy(5, 300, "normal", 2),

@@ -215,9 +215,18 @@ def _of_effects(model: WorkingModel, factor: Factor, codes: Indices | None) -> C
     eigenvalues = np.zeros(factor.codes.max() + 1)
     if codes is not None:
         cells, shares = _shares_within(factor, repeats, codes)
-        (gone, restoring), leverages = split(shares), np.bincount(cells, repeats * by_row)
-        errors = model.restored * np.sqrt(factor.shares * (1 - factor.shares))  # restored but for this factor
-        parts = leverages * restoring * np.bincount(cells, repeats * errors) ** 2 / np.maximum(shares, 1e-300)
+        weights = repeats * model.roots**2
+        sizes, leverages, taken = (
+            np.bincount(cells, weights),
+            np.bincount(cells, repeats * by_row),
+            model.dense_leverages,
+        )
+        for other in model.factors:  # each takes from a cell's sum through the rows that share one of its levels
+            alike = crossed(cells, other.codes)
+            taken = taken + np.bincount(alike, repeats * other.leverages)[alike]
+        shares = np.maximum(shares, np.bincount(cells, weights * taken) / sizes).clip(0, 1)
+        gone, restoring = split(shares)
+        parts = leverages * restoring * np.bincount(cells, repeats * model.roots * model.residuals) ** 2 / sizes
         levels = np.empty(shares.size, np.int64)
         levels[cells] = factor.codes
         eigenvalues += np.bincount(levels, parts)

@@ -162,8 +162,10 @@ class Linearised:
         return Optimism(total, doubts, influence / (1 + bend * gain), echoes)
 
     def _towards_count(self, total: float) -> float:
-        """Where the curvatures depend on the responses, a few rows' sum of them is a poor measure of information."""
+        """A count of the parameters may be nearer, if the leverages are rough or the curvatures vary with y."""
         mean, family, k = self.models[0], self._likelihood.family, self.fit.n_parameters
+        if mean.rough:
+            return math.log1p(self._bend * mean.dispersion * k) / self._bend / 2 - total
         if mean.predictor.expected is None and not (family.discrete and family.dispersion):
             return 0.0
         crowding = float(mean.repeats @ mean.leverages**2) / k / _CROWDED
@@ -222,4 +224,5 @@ class Linearised:
         if not any(map(len, contrasts[1:])):  # for normal models, this is the fall in RSS over the variance
             statistic = math.expm1(min(self._bend * statistic, 300)) / self._bend
         bias = self._mean_gain * directions @ self._pull
-        return Gain(statistic, chance.trace + remainder + float(bias @ bias), chance)
+        trace = max(chance.trace, self.models[0].dispersion * absorbed * self.models[0].rough)
+        return Gain(statistic, trace + remainder + float(bias @ bias), chance)

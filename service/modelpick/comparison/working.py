@@ -83,6 +83,12 @@ class WorkingModel:
         self.dispersion = float(rows.weights @ predictor.slopes**2) / left if left > 0 else 1.0
         """The variance of the slopes over what the information equality implies."""
 
+    @property
+    def rough(self) -> bool:
+        """Whether so much of the rank is in approximate leverages that their error could show."""
+        ranks = [float(self.repeats @ factor.leverages) for factor in self.factors]
+        return sum(ranks[1:]) ** 2 > sum(ranks)
+
     def beyond(self, smaller: Regressors) -> Matrix:
         """The directions, one to a row and in whitened coordinates, that a smaller set of regressors lacks."""
         inside = self.whitening @ self.predictor.regressors.products(smaller, self._metric, 0)
