@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import httpx
 import numpy as np
 import orjson
+import pyarrow as pa
 import statsmodels.api as sm
 
 from benchmarks.peers import InPython, InR
 from modelpick.server.schemas.examples import HALD
+from tests.support.uploads import as_arrow
 
 DESIGNS = ("noise", "chain", "equicorrelated", "dense")
 
@@ -24,6 +27,16 @@ class Case:
     peers: list = field(default_factory=list)
     answer: Callable = lambda response: []
     tolerance: float = 1e-6
+    upload: bool = False
+    """Whether the columns go as an Arrow stream beside the body, and not in it."""
+
+    def content(self):
+        """The bytes to send, and their media type."""
+        if not self.upload:
+            return None if self.body is None else encode(self.body), "application/json"
+        file = "data.arrows", as_arrow(pa.table(self.columns), stream=True)
+        request = httpx.Request("POST", "/", files={"data": file}, data={"request": encode(self.body).decode()})
+        return request.read(), request.headers["content-type"]
 
 
 def encode(body):
@@ -177,16 +190,20 @@ def fit_cases(random, rows=100_000):
     yield fit("Weibull", "times", peers, family="weibull", event="event")
 
 
+def parsing_alone(body, rows):
+    def prepare(columns):
+        text = encode(body)
+        return lambda: [orjson.loads(text) and rows]
+
+    return InPython("orjson.loads alone", prepare)
+
+
 def vector_case(random, rows):
     a = -0.5 * random.normal(size=rows) ** 2 - 0.9
     b = a + 0.3 * random.normal(size=rows)
     body = {"a": {"log_likelihoods": a}, "b": {"log_likelihoods": b}, "relation": "non_nested"}
 
-    def prepare(columns):
-        text = encode(body)
-        return lambda: [len(orjson.loads(text)["a"]["log_likelihoods"])]
-
-    peers = [InPython("orjson.loads alone", prepare)] if rows > 100_000 else []
+    peers = [parsing_alone(body, rows)] if rows > 100_000 else []
     return Case(f"Vuong on vectors, {rows}", "/v1/vuong/log-likelihoods", {}, body, peers, lambda r: [r["n"]])
 
 
@@ -267,12 +284,3 @@ def other_cases(random):
     for weights, points in ((20, 1), (200, 1000)):
         body = {"weights": random.normal(size=weights), "x": random.normal(scale=10, size=points)}
         yield Case(f"weighted chi-square, {weights} weights, {points} x", "/v1/weighted-chi-square", {}, body)
-
-
-GROUPS = {
-    "search": search_cases,
-    "leaps": leaps_cases,
-    "factors": factor_cases,
-    "fits": fit_cases,
-    "other": other_cases,
-}

@@ -7,10 +7,10 @@ from contextlib import closing
 import orjson
 
 
-def send(server, path, text):
+def send(server, path, text, media_type="application/json"):
     with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
         start = time.perf_counter()
-        connection.request("GET" if text is None else "POST", path, text, {"Content-Type": "application/json"})
+        connection.request("GET" if text is None else "POST", path, text, {"Content-Type": media_type})
         response = connection.getresponse()
         content = response.read()
         seconds = time.perf_counter() - start

@@ -1,13 +1,12 @@
 # Times one call in-process: Rscript peer.R <doubles file> <column names> <packages> <call> <answer>
 arguments <- commandArgs(trailingOnly = TRUE)
-for (package in strsplit(arguments[3], ",")[[1]]) {
-  if (!suppressMessages(require(package, character.only = TRUE, quietly = TRUE))) quit(status = 3)
-}
+for (package in strsplit(arguments[3], ",")[[1]]) suppressMessages(library(package, character.only = TRUE))
 columns <- strsplit(arguments[2], ",")[[1]]
 values <- readBin(arguments[1], "double", file.size(arguments[1]) / 8)
 d <- setNames(as.data.frame(matrix(values, ncol = length(columns))), columns)
 x <- as.matrix(d[grep("^x", columns)])
 y <- d$y
+cores <- parallel::detectCores()
 call <- parse(text = arguments[4])
 times <- c()
 while (length(times) < 200 && sum(times) < if (length(times) >= 3) 1 else 3) {

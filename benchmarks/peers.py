@@ -1,5 +1,6 @@
 """The same work in other packages, timed in-process with the data already in memory."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -7,6 +8,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -31,29 +33,35 @@ def best_of(work):
     return min(times), result
 
 
+@cache
+def rscript_with(packages):
+    """The first program in BENCH_RSCRIPTS, a list like PATH, that has the packages. By default the one on the PATH."""
+    check = f"quit(status = !all(strsplit('{packages}', ',')[[1]] %in% .packages(TRUE)))"
+    programs = filter(shutil.which, os.environ.get("BENCH_RSCRIPTS", "Rscript").split(os.pathsep))
+    return next((program for program in programs if subprocess.run([program, "-e", check]).returncode == 0), None)
+
+
 @dataclass(frozen=True)
 class InR:
     name: str
     packages: str
     call: str
-    """It sees the data frame d, the matrix x of its columns x1, x2, ..., and the vector y."""
+    """It sees the data frame d, the matrix x of its columns x1, x2, ..., the vector y and the number of cores."""
     answer: str
     """The numbers to compare, from `result`."""
 
     def time(self, columns, timeout=TIMEOUT_S):
         """None if R or a package is missing."""
-        if not shutil.which("Rscript"):
+        if not (program := rscript_with(self.packages)):
             return None
         with tempfile.NamedTemporaryFile() as file:
             np.array(list(columns.values()), np.float64).tofile(file.name)
             script = Path(__file__).with_name("peer.R")
-            command = ["Rscript", script, file.name, ",".join(columns), self.packages, self.call, self.answer]
+            command = [program, script, file.name, ",".join(columns), self.packages, self.call, self.answer]
             try:
                 done = subprocess.run(command, capture_output=True, text=True, timeout=timeout + 2)
             except subprocess.TimeoutExpired:
                 return Timing(timeout, None)
-        if done.returncode == 3:
-            return None
         if done.returncode:
             raise RuntimeError(done.stderr)
         seconds, *values = map(float, done.stdout.splitlines()[-1].split())
@@ -68,4 +76,8 @@ class InPython:
 
     def time(self, columns):
         with warnings.catch_warnings(action="ignore"):
-            return Timing(*best_of(self.prepare(columns)))
+            try:
+                work = self.prepare(columns)
+            except ModuleNotFoundError:
+                return None
+            return Timing(*best_of(work))

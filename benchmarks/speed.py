@@ -8,11 +8,24 @@ import sys
 
 import numpy as np
 
+from benchmarks import cases, large_fits
 from benchmarks.capacity import MEASUREMENTS
-from benchmarks.cases import GROUPS, encode
 from benchmarks.client import send
 from benchmarks.peers import best_of
 from tests.support.serving import serving
+
+GROUPS = {
+    "glm": large_fits.glm_cases,
+    "panels": large_fits.panel_cases,
+    "workers": large_fits.worker_cases,
+    "families": large_fits.family_cases,
+    "json": large_fits.json_cases,
+    "search": cases.search_cases,
+    "leaps": cases.leaps_cases,
+    "factors": cases.factor_cases,
+    "fits": cases.fit_cases,
+    "other": cases.other_cases,
+}
 
 
 def shown(seconds):
@@ -21,9 +34,9 @@ def shown(seconds):
 
 def race(server, case):
     """Prints the case's row. Returns the fastest peer's time and its ratio to ours, and whether all agree."""
-    text = None if case.body is None else encode(case.body)
+    content = case.content()
     runs = []
-    best_of(lambda: runs.append(send(server, case.path, text)))
+    best_of(lambda: runs.append(send(server, case.path, *content)))
     seconds, answer = min(runs, key=lambda run: run[0])
     timings = {peer.name: peer.time(case.columns) for peer in case.peers}
     present = {name: timing for name, timing in timings.items() if timing}

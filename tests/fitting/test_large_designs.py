@@ -87,7 +87,7 @@ def test_products_equal_numpys(kernels, counts):
         numbers, centres = random.normal(size=(count, rows)), random.normal(size=count)
         codes = count + np.array([random.integers(3, size=rows), random.integers(3, 7, size=rows)])
         dense = np.vstack([numbers - centres[:, None], (codes[:, None] == count + np.arange(7)[:, None]).sum(axis=0)])
-        pairs.append((Columns(list(numbers), centres, codes, 7), dense[:, 50:]))
+        pairs.append((Columns(list(numbers), centres, codes.astype(np.uint32), 7), dense[:, 50:]))
     values = random.normal(size=rows - 50)
     for left, dense in pairs:
         np.testing.assert_allclose(left.sums(values, 50), dense @ values)

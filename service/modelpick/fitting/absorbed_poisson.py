@@ -10,30 +10,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelpick.arrays import Indices, Matrix, Vector, kernel
+from modelpick.arrays import Matrix, Vector, kernel
 from modelpick.budget import map_shared, reserve_cells, scratch
 from modelpick.fitting import newton
 from modelpick.fitting.likelihood import Block, Likelihood
 from modelpick.fitting.projection import Levels, Projection
 from modelpick.fitting.regressors import Regressors
-from modelpick.numerics.columns import Columns
+from modelpick.numerics.columns import Codes, Columns
 
 _NEVER = -1000.0  # a predictor whose mean is 0 to the last digit
 _ROUGHLY = 1e-6  # the tolerance for the effects of a step that is far from the peak
+_SETTLED = 1e-8  # the largest move of a predictor that is left undone
 _LONGEST_MOVE = 10.0  # of a predictor in one step
 
 
 def live_weights(levels: Levels, y: Vector, weights: Vector) -> Vector:
     """0 in the groups whose counts are all zero. Their effects are minus infinity, and they say nothing else."""
     empty = levels.sums(weights, y) == 0
-    return weights * ~empty[levels.codes].any(axis=0) if empty.any() else weights
+    return weights * ~empty.take(levels.codes).any(axis=0) if empty.any() else weights
 
 
 @kernel
-def _rescale(codes: Indices, ratios: Vector, shifts: Vector, means: Vector, predictor: Vector) -> None:
-    for i in range(codes.size):
-        means[i] *= ratios[codes[i]]
-        predictor[i] += shifts[codes[i]]
+def _rescale(codes: Codes, ratios: Vector, shifts: Vector, means: Vector, predictor: Vector) -> None:
+    for i in range(means.size):
+        means[i] *= ratios[codes[0, i]]
+        predictor[i] += shifts[codes[0, i]]
 
 
 class _Step(NamedTuple):
@@ -68,8 +69,7 @@ class _Climb:
 
     def rescale(self, factor: int) -> None:
         """Given everything else, one factor's best effects make its levels' means add up to their counts."""
-        codes = self.levels.codes[factor]
-        sums = np.bincount(codes, self.means, self.levels.size)
+        codes, sums = self.levels.codes[factor : factor + 1], self.levels.sums(self.means, self.ones)
         ratios = np.where(sums > 0, self.totals / sums, 1.0)
         _rescale(codes, ratios, np.log(ratios), self.means, self.predictor)
 
@@ -116,7 +116,7 @@ class _Climb:
         map_shared(lambda j: self.levels.subtract(effects[j], self.vectors[j], vectors[j]), range(len(vectors)), length)
         regressors = Regressors(len(vectors), length, lambda: Columns(vectors), mixing)
         self.predictor[self.weights == 0] = _NEVER
-        vectors[:, self.weights == 0] = 0.0
+        vectors[:, np.flatnonzero(self.weights == 0)] = 0.0
         regressors.add_to(self.predictor, -self.theta, 0)
         return Block(regressors, self.predictor)
 
@@ -133,7 +133,7 @@ def absorbed_peak(likelihood: Likelihood, levels: Levels, weights: Vector) -> ne
             break
         if step.gain < negligible and previous_gain <= 1e6 * negligible:
             creeping += reach > newton.VISIBLE_MOVE
-            settled = reach <= newton.VISIBLE_MOVE and (step.gain < newton.NO_GAIN or step.gain > previous_gain / 2)
+            settled = reach < _SETTLED or (reach <= newton.VISIBLE_MOVE and step.gain > previous_gain / 2)
             if converged := settled or creeping == newton.CREEPING_STEPS:
                 # Effects may run off, and take some zeros with them. Only a coefficient that does is separation.
                 moved = likelihood.moves(step.coefficients)[0].max(where=weights > 0, initial=0) if creeping else 0

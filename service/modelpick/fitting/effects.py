@@ -9,6 +9,7 @@ from modelpick.budget import reserve_cells, scratch
 from modelpick.data.sample import Sample
 from modelpick.fitting.projection import Levels, Projection
 from modelpick.lazy import lazy
+from modelpick.numerics.columns import Codes
 from modelpick.results import Notice
 
 _NULL = 1e-6  # a singular value of what random effects of size 1 leave undetermined
@@ -17,11 +18,11 @@ _PROBING_CELLS = 1e8  # rows times probes
 
 @kernel
 def _determines(fine: Indices, coarse: Indices) -> bool:
-    seen = np.full(fine.size, -1)
+    seen = np.zeros(fine.size, np.int64)
     for i in range(fine.size):
-        if seen[fine[i]] >= 0 and seen[fine[i]] != coarse[i]:
+        if seen[fine[i]] and seen[fine[i]] != coarse[i] + 1:
             return False
-        seen[fine[i]] = coarse[i]
+        seen[fine[i]] = coarse[i] + 1
     return True
 
 
@@ -34,11 +35,11 @@ def _root(parents: Indices, level: int) -> int:
 
 
 @kernel
-def _roots(first: Indices, second: Indices, size: int) -> Indices:
+def _roots(codes: Codes, first: int, second: int, size: int) -> Indices:
     """For each level, the lowest that rows link it to."""
     parents = np.arange(size)
-    for i in range(first.size):
-        a, b = _root(parents, first[i]), _root(parents, second[i])
+    for i in range(codes.shape[1]):
+        a, b = _root(parents, int(codes[first, i])), _root(parents, int(codes[second, i]))
         parents[max(a, b)] = min(a, b)
     for level in range(size):
         parents[level] = parents[parents[level]]
@@ -74,7 +75,7 @@ class Effects:
     def _components(self, a: int, b: int) -> Indices:
         """For each level of two factors, which of the sets that rows connect it lies in."""
         edges, codes = self.levels.edges, self.levels.codes
-        roots = _roots(codes[a], codes[b], self.levels.size)[edges[b] : edges[b + 1]]
+        roots = _roots(codes, a, b, self.levels.size)[edges[b] : edges[b + 1]]
         return np.unique(roots, return_inverse=True)[1]
 
     @lazy
@@ -118,7 +119,8 @@ class Effects:
         nested = [own for own in self._all_codes if any(_determines(own, cluster) for cluster in clusters)]
         if len(nested) == len(self._all_codes):
             return 1
-        return self.rank - Effects(nested).rank + 1 if nested else self.rank
+        of_nested = 1 if not nested else int(nested[0].max()) + 1 if len(nested) == 1 else Effects(nested).rank
+        return self.rank - of_nested + 1
 
     def extend(self, values: Vector, weights: Vector, new_codes: Sequence[Indices]) -> Vector:
         """A sum of effects, from its values in the rows that have a weight, at new rows; -inf at a level with none.

@@ -25,6 +25,7 @@ from modelpick.fitting.regressors import Regressors
 from modelpick.fitting.spans import span_of
 from modelpick.fitting.specification import Model
 from modelpick.lazy import lazy
+from modelpick.numerics.columns import Runs
 from modelpick.numerics.factorise import inverse_of_lower, weighted_products
 from modelpick.numerics.jets import VALUE, first, second
 from modelpick.results import Notice
@@ -147,6 +148,10 @@ class Fit:
         """The weighted sum of the outer products of the rows' scores."""
         return self.peak.likelihood.meat(self.peak.point.theta, weights)
 
+    def score_sums(self, codes: Indices, count: int) -> Matrix:
+        """The weighted scores' sums in each of `count` groups, one row per entry of theta."""
+        return self.peak.likelihood.score_sums(self.peak.point.theta, codes, count)
+
     def trace(self) -> float:
         """tr(S'S I^-1), with any absorbed effects among the parameters."""
         squares, effects = self.model.sample.weighting.squares, self.model.effects
@@ -166,11 +171,17 @@ class Fit:
     @lazy
     def _pearson_statistic(self) -> float:
         family, seen = self.model.family, self.model.observations
-        if family.variance is None or family.mean is None or not seen.plain:
+        mean, variance = family.mean, family.variance
+        if variance is None or mean is None or not seen.plain:
             return math.nan
-        errors = seen.y - seen.extra * family.mean(self.predictors, seen.extra)
-        variances = family.variance(self.predictors, seen.extra)
-        return float(self.model.sample.weights @ np.where(variances > 0, errors**2 / variances, 0))
+        predictors, weights = self.predictors, self.model.sample.weights
+
+        def in_run(start: int, stop: int) -> tuple[float]:
+            y, trials, own = seen.y[start:stop], seen.extra[start:stop], predictors[:, start:stop]
+            errors, variances = y - trials * mean(own, trials), variance(own, trials)
+            return (float(weights[start:stop] @ np.where(variances > 0, errors**2 / variances, 0)),)
+
+        return Runs(weights.size).sum(in_run)[0]
 
     def effects_at(self, new_codes: Mapping[str, Indices]) -> Vector:
         """The absorbed effects' part of the predictor at new rows, from their codes in each column of `absorb`.

@@ -13,7 +13,7 @@ from modelpick.fitting.effects import Effects
 from modelpick.fitting.spans import span_of
 from modelpick.fitting.specification import Model
 from modelpick.formula.design import Design
-from modelpick.numerics.columns import sum_over_runs
+from modelpick.numerics.columns import Runs
 from modelpick.numerics.factorise import ALIAS_TOLERANCE, row_blocks
 from modelpick.numerics.factorise import inverse_of_lower as inverse_of_lower
 from modelpick.numerics.orthogonal import dot, extend_basis, scale_into, subtract
@@ -222,7 +222,7 @@ class LeastSquares:
             _add_row_sums(errors, leverages, self.weighting.squares[start:stop], sums, 0)
             return (sums,)
 
-        return sum_over_runs(in_run, self.weights.size, 0)[0][:, 0]
+        return Runs(self.weights.size, height=1 if self.span.coded else max(kept.size, 1)).sum(in_run)[0][:, 0]
 
     def solve(self, columns: Indices) -> tuple[Indices, Matrix, Vector, float]:
         """The columns that are not aliased, their triangle, the effects and the RSS, all in the factor's units."""

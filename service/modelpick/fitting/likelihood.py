@@ -17,7 +17,7 @@ from modelpick.families.family import Family, Part
 from modelpick.families.observations import Observations
 from modelpick.fitting.regressors import Regressors
 from modelpick.lazy import lazy
-from modelpick.numerics.columns import Columns, over_runs, runs, sum_over_runs
+from modelpick.numerics.columns import Columns, Runs
 from modelpick.numerics.jets import VALUE, first, second
 
 
@@ -111,6 +111,15 @@ class Likelihood:
     def _width(self) -> int:
         return int(self._layout[-1][1].stop)
 
+    @property
+    def coded(self) -> bool:
+        return any(columns.dummies for columns, _ in self._layout)
+
+    @lazy
+    def _runs(self) -> Runs:
+        dummies = sum(columns.dummies for columns, _ in self._layout)
+        return Runs(self.weights.size, self._width, dummies, first(len(self.blocks)))
+
     def _unmixed(self, theta: Vector) -> Vector:
         return theta if self._mixing is None else theta @ self._mixing
 
@@ -131,7 +140,7 @@ class Likelihood:
         def fill(start: int, stop: int) -> None:
             values[:, start:stop] = values_in(start, stop)
 
-        over_runs(fill, self.weights.size, self._width)
+        self._runs.each(fill)
         return values
 
     def predictors(self, theta: Vector) -> Matrix:
@@ -146,7 +155,7 @@ class Likelihood:
     def jets(self, theta: Vector) -> Iterator[tuple[int, Matrix]]:
         """Runs of rows, each with its first row's number: their log-densities, as a jet in the predictors."""
         coefficients = self._unmixed(theta)
-        for start, stop in runs(self.weights.size, self._width):
+        for start, stop in self._runs.edges:
             checkpoint()
             yield start, self._jet(coefficients, start, stop)
 
@@ -179,7 +188,7 @@ class Likelihood:
             sums = [columns.sums(jet[first(a)], start) for a, (columns, _) in enumerate(self._layout)]
             return jet[VALUE].sum(), np.concatenate(sums), self._products(lambda a, b: jet[second(a, b)], start)
 
-        value, gradient, hessian = sum_over_runs(in_run, self.weights.size, self._width)
+        value, gradient, hessian = self._runs.sum(in_run)
         return Point(
             theta, float(value), gradient if self._mixing is None else self._mixing @ gradient, self._mixed(hessian)
         )
@@ -192,7 +201,20 @@ class Likelihood:
             jet = self._jet(coefficients, start, stop)
             return (self._products(lambda a, b: weights[start:stop] * jet[first(a)] * jet[first(b)], start),)
 
-        return self._mixed(sum_over_runs(in_run, self.weights.size, self._width)[0])
+        return self._mixed(self._runs.sum(in_run)[0])
+
+    def score_sums(self, theta: Vector, codes: Indices, count: int) -> Matrix:
+        """The weighted scores' sums in each of `count` groups, one row per entry of theta."""
+        coefficients, firsts = self._unmixed(theta), [first(place) for place in range(len(self.blocks))]
+        reserve_cells(3 * self._width * count + (len(firsts) + 1) * codes.size, "the clusters' sums")
+        slopes = self._by_rows(
+            len(firsts), lambda *run: self._jet(coefficients, *run)[firsts] * self.weights[slice(*run)]
+        )
+        groups = Columns([], None, codes.astype(np.uint32)[None], count)
+        sums = np.vstack(
+            [own.products(groups, values, 0) for (own, _), values in zip(self._layout, slopes, strict=True)]
+        )
+        return sums if self._mixing is None else self._mixing @ sums
 
     def scores(self, outputs: Matrix, rows: slice = slice(None)) -> Matrix:
         """One row per entry of theta."""

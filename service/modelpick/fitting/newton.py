@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from modelpick.arrays import Matrix, Vector, kernel
 from modelpick.fitting.likelihood import Likelihood, Point
@@ -13,11 +14,12 @@ MAX_STEPS = 200
 MAX_HALVINGS = 40
 FLAT = 1e-13  # a curvature below this share of the largest
 _NEGLIGIBLE_GAIN = 1e-9  # in log-likelihood, per thousand rows
-NO_GAIN = 1e-14
+_NO_GAIN, _NO_GAIN_PER_ROW = 1e-10, 1e-15  # a last step within both changes no curvature that is reported
 ROUNDING = 1e-13  # of the terms that a log-likelihood sums
 SUFFICIENT_SHARE = 1e-4  # of the gain that a step promised (Armijo's rule)
 VISIBLE_MOVE = 0.02  # of a predictor, in its own units
 CREEPING_STEPS = 4
+_WIDE = 200  # parameters, from which LAPACK is the faster
 _FIRST_REACH = 3.0  # the longest step from 0, in the predictors' units
 
 
@@ -58,6 +60,13 @@ def _newton_step(gradient: Vector, hessian: Matrix) -> tuple[Vector, bool]:
     return step, True
 
 
+def _wide_newton_step(gradient: Vector, hessian: Matrix) -> tuple[Vector, bool]:
+    lower, failed = lapack.dpotrf(-hessian.T, lower=1, overwrite_a=1)
+    if failed or not (np.diag(lower) ** 2 > FLAT * abs(hessian.diagonal())).all():
+        return gradient, False
+    return lapack.dpotrs(lower, gradient, lower=1)[0], True
+
+
 def _uphill_step(point: Point, units: Vector) -> tuple[Vector, Vector]:
     """Newton's step with every curvature made negative, and the direction of least curvature."""
     curvatures, directions = np.linalg.eigh(-point.hessian * np.outer(units, units))
@@ -78,17 +87,25 @@ def _rounding(likelihood: Likelihood, value: float) -> float:
     return ROUNDING * (abs(value) + float(likelihood.weights @ (sizes * np.log(sizes))))
 
 
-def maximise(likelihood: Likelihood, start: Vector) -> Peak:
+def _stepped(likelihood: Likelihood, point: Point, step: Vector, gain: float) -> Peak:
+    """The last step is too short to be worth a pass over the rows."""
+    return Peak(likelihood, Point(point.theta + step, point.value + gain / 2, 0 * step, point.hessian), True)
+
+
+def maximise(likelihood: Likelihood, start: Vector, enough: float = 0.0) -> Peak:
+    """For a rough peak, a step that would gain less than `enough` is the last."""
     point, negligible = likelihood.at(start), negligible_gain(likelihood)
     units = likelihood.units.repeat([block.regressors.size for block in likelihood.blocks])
     rounding, previous_gain, creeping = 0.0, math.inf, 0
     for _ in range(MAX_STEPS):
         if not math.isfinite(point.value + point.hessian.sum()):
             break
-        step, definite = _newton_step(point.gradient, point.hessian)
+        step, definite = (_newton_step if start.size < _WIDE else _wide_newton_step)(point.gradient, point.hessian)
         if not definite:
             step, flattest = _uphill_step(point, units)
         gain, reach = float(point.gradient @ step), abs(step / units)
+        if definite and gain < enough:
+            return _stepped(likelihood, point, step, gain)
         if gain < negligible:
             if not definite:
                 return Peak(likelihood, point, True, flattest)
@@ -97,7 +114,9 @@ def maximise(likelihood: Likelihood, start: Vector) -> Peak:
                 creeping += 1
                 if creeping == CREEPING_STEPS:
                     return Peak(likelihood, point, True, step)
-            elif gain < NO_GAIN or gain > 0.5 * previous_gain:
+            elif gain < min(_NO_GAIN, _NO_GAIN_PER_ROW * likelihood.n):
+                return _stepped(likelihood, point, step, gain)
+            elif gain > 0.5 * previous_gain:
                 return Peak(likelihood, point, True)
         previous_gain = gain
         share = min(1.0, (_FIRST_REACH + abs(point.theta / units).max()) / reach.max())

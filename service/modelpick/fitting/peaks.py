@@ -3,18 +3,24 @@
 import math
 
 import numpy as np
+from scipy.linalg import lapack
 
 from modelpick.arrays import Matrix, Vector
 from modelpick.families.family import Family, Parameter, Part, Restriction, Rough, Start
 from modelpick.fitting.basis import Regressors
 from modelpick.fitting.likelihood import Block, Likelihood
 from modelpick.fitting.newton import Peak, maximise, negligible_gain
+from modelpick.numerics.factorise import inverse_of_lower
 from modelpick.numerics.jets import VALUE
 
 _PILOT_ROWS = 4000
+_REHEARSAL = 10  # a fit to one row in this many saves a pass over all
+_STRETCH = 32  # rows that are read together
+_ROUGH_GAIN = 3.0  # in log-likelihood: a step that gains no more ends well within the noise of a sample
 _CLEAR_MARGIN = 10.0  # in log-likelihood, far beyond what chance gives a boundary parameter
 _SAME_PEAK = 1e-4  # in log-likelihood
 _SINGULAR = 1e-12  # of the largest eigenvalue of a Gram matrix
+_WELL_CONDITIONED = 1e-4  # its least pivot, as a share of its largest entry
 _IN_SPAN = 1e-6
 
 
@@ -23,7 +29,11 @@ def _solver(regressors: Regressors, weights: Vector) -> Matrix:
     gram = regressors.products(regressors, weights, 0)
     if regressors.size < 2:
         return np.divide(1, gram, out=np.zeros_like(gram), where=gram > 0)
-    return np.asarray(np.linalg.pinv(gram, _SINGULAR, hermitian=True))
+    lower, failed = lapack.dpotrf(gram, lower=1)
+    if failed or np.diag(lower).min() ** 2 < _WELL_CONDITIONED * gram.diagonal().max():
+        return np.asarray(np.linalg.pinv(gram, _SINGULAR, hermitian=True))
+    root = inverse_of_lower(lower)
+    return root.T @ root
 
 
 def fitted_values(regressors: Regressors, coefficients: Vector, rows: int) -> Vector:
@@ -56,22 +66,31 @@ def counterpart(parameter: Parameter, family: Family) -> tuple[int, float] | Non
 
 def highest_peak(likelihood: Likelihood, hint: Vector | None = None) -> Peak:
     """The peak's likelihood is that of a smaller family when the maximum lies on the boundary."""
-    if hint is None and likelihood.weights.size >= 5 * max(_PILOT_ROWS, 40 * likelihood.size):
+    if hint is None and likelihood.weights.size >= 5 * max(_PILOT_ROWS, 40 * likelihood.size) and not likelihood.coded:
         hint = _pilot(likelihood)
     if hint is not None and (peak := maximise(likelihood, hint)).regular:
         return peak
     return _Climber(likelihood).peak(likelihood.family)
 
 
+def _share(likelihood: Likelihood, count: int, stretch: int) -> Likelihood:
+    starts = np.sort(np.random.default_rng(0).integers(likelihood.weights.size - stretch + 1, size=count // stretch))
+    rows = np.add.outer(starts, np.arange(stretch)).ravel()
+    weights = likelihood.weights[rows]
+    return likelihood.at_rows(rows, weights / weights.mean())
+
+
 def _pilot(likelihood: Likelihood) -> Vector | None:
     """The peak of a small share of the rows, if it is clear enough to lead to the peak of all."""
     count = max(_PILOT_ROWS, 40 * likelihood.size)
-    rows = np.sort(np.random.default_rng(0).integers(likelihood.weights.size, size=count))
-    weights = likelihood.weights[rows]
-    climber = _Climber(likelihood.at_rows(rows, weights / weights.mean()))
+    climber = _Climber(_share(likelihood, count, 1))
     peak = climber.peak(likelihood.family)
-    clear = peak.regular and peak.likelihood.family is likelihood.family and not climber.doubtful
-    return peak.point.theta if clear else None
+    if not peak.regular or peak.likelihood.family is not likelihood.family or climber.doubtful:
+        return None
+    if (larger := likelihood.weights.size // _REHEARSAL) < 5 * count:
+        return peak.point.theta
+    nearer = maximise(_share(likelihood, larger, _STRETCH), peak.point.theta, _ROUGH_GAIN)
+    return (nearer if nearer.regular else peak).point.theta
 
 
 class _Climber:

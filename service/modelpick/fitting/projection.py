@@ -12,14 +12,15 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from modelpick.arrays import IndexRows, Indices, Matrix, Vector, kernel
+from modelpick.arrays import Indices, Matrix, Vector, kernel
 from modelpick.budget import checkpoint, map_shared, reserve_cells
 from modelpick.errors import Refusal
 from modelpick.lazy import lazy
-from modelpick.numerics.columns import SAFE_SQUARES, rough_centre
+from modelpick.numerics.columns import SAFE_SQUARES, Codes, cross_tabulate, rough_centre
 from modelpick.numerics.factorise import ROUNDING, independent_part, inverse_of_lower
 from modelpick.numerics.laplacian import Elimination
 
+_TILE = 1024  # rows that stay in cache from one factor to the next
 _DIRECT_LEVELS = 1000
 _DIRECT_WORK = 2e8  # pairs of cells that share a level of the widest factor
 _DENSE_CELLS = 4  # for each row, in a cross-tabulation that is kept whole
@@ -31,11 +32,13 @@ _DIRECT_ERROR, _ITERATED_ERROR = 1e-12, 1e-9  # bounds on a residual's error, as
 
 
 @kernel
-def _sum_by_level(codes: IndexRows, weights: Vector, values: Vector, centre: float, sums: Vector) -> None:
-    for i in range(weights.size):
-        value = weights[i] * (values[i] - centre)
+def _sum_by_level(codes: Codes, weights: Vector, values: Vector, centre: float, sums: Vector) -> None:
+    for start in range(0, values.size, _TILE):
+        own, sizes = values[start : start + _TILE], weights[start:]
         for factor in range(len(codes)):
-            sums[codes[factor, i]] += value
+            levels = codes[factor, start:]
+            for i in range(own.size):
+                sums[levels[i]] += sizes[i] * (own[i] - centre)
 
 
 @kernel
@@ -47,19 +50,15 @@ def _squares(weights: Vector, values: Vector, centre: float, unit: float) -> flo
 
 
 @kernel
-def _subtract_levels(codes: IndexRows, effects: Vector, values: Vector, centre: float, out: Vector) -> None:
-    for i in range(out.size):
-        fitted = 0.0
+def _subtract_levels(codes: Codes, effects: Vector, values: Vector, centre: float, out: Vector) -> None:
+    for start in range(0, values.size, _TILE):
+        own, target = values[start : start + _TILE], out[start:]
+        for i in range(own.size):
+            target[i] = own[i] - centre
         for factor in range(len(codes)):
-            fitted += effects[codes[factor, i]]
-        out[i] = values[i] - centre - fitted
-
-
-@kernel
-def _cross_tabulate(codes: IndexRows, weights: Vector, table: Matrix) -> None:
-    for factor in range(1, len(codes)):
-        for i in range(weights.size):
-            table[codes[0, i], codes[factor, i] - len(table)] += weights[i]
+            levels = codes[factor, start:]
+            for i in range(own.size):
+                target[i] -= effects[levels[i]]
 
 
 class Levels:
@@ -68,9 +67,9 @@ class Levels:
     def __init__(self, codes: Sequence[Indices], counts: Sequence[int]) -> None:
         self.edges = list(accumulate(counts, initial=0))
         self.widest, self.size = self.edges[1], self.edges[-1]
-        self.codes = np.empty((len(codes), codes[0].size), np.int64)
+        self.codes = np.empty((len(codes), codes[0].size), np.uint32)
         for own, first, row in zip(codes, self.edges, self.codes, strict=False):
-            np.add(own, first, out=row)
+            np.add(own, first, out=row, casting="unsafe")
 
     def sums(self, weights: Vector, values: Vector, centre: float = 0.0) -> Vector:
         sums = np.zeros(self.size)
@@ -92,7 +91,7 @@ class Projection:
         if widest * others <= _DENSE_CELLS * weights.size:
             reserve_cells(2 * widest * others + 4 * levels.size, "the absorbed effects")
             self._table = np.zeros((widest, others))
-            _cross_tabulate(codes, weights, self._table)
+            cross_tabulate(self._table, codes[:1], codes[1:], weights, 0, widest)
             pairs = 0.0
         else:
             reserve_cells(10 * codes[1:].size + 12 * levels.size, "the absorbed effects")
@@ -222,32 +221,53 @@ class Projection:
     @lazy
     def leverages(self) -> Vector:
         """Of each row, if its own weight were 1. NaN unless the solution is direct."""
-        first, others = self.levels.codes[0], self.levels.codes[1:] - self.levels.widest
-        reserve_cells(4 * first.size, "the rows' leverages")
+        codes, widest = self.levels.codes, self.levels.widest
+        reserve_cells(2 * self.weights.size, "the rows' leverages")
         if not self.direct or not self._blocks:
-            return self._inverse[first] if self.direct else np.full(first.size, np.nan)
+            return self._inverse.take(codes[0]) if self.direct else np.full(self.weights.size, np.nan)
         (kept, lower), size = self._cholesky, self._table.shape[1]
         inverse, root = np.zeros((size, size)), inverse_of_lower(lower)
         inverse[np.ix_(kept, kept)] = root.T @ root
-        # A row's dummies less their means in its level of the widest factor, in the metric of that inverse.
         if isinstance(self._table, np.ndarray):
-            images = self._table @ inverse
-            with_means = sum(images.take(first * size + own) for own in others)
+            with_sums = _entries(self._table @ inverse, codes)
         else:
             cells = self._table.indptr.astype(np.int64), self._table.indices.astype(np.int64), self._table.data
-            with_means = sum(_with_cells(*cells, first, own, inverse) for own in others)
-        of_means = np.bincount(first, self.weights * with_means, self.levels.widest) * self._inverse
-        own = sum(inverse[a, b] for a in others for b in others) if len(others) > 1 else np.diag(inverse)[others[0]]
-        return np.asarray(own + self._inverse[first] * (1 + of_means[first] - 2 * with_means))
+            with_sums = _sparse_entries(*cells, inverse, codes, widest)
+        return _leverages(codes, self.weights, self._inverse, inverse, with_sums)
 
 
 @kernel
-def _with_cells(
-    starts: Indices, levels: Indices, sizes: Vector, first: Indices, own: Indices, matrix: Matrix
-) -> Vector:
-    """For each row, the entry (first, own) of a sparse table times a symmetric matrix."""
-    entries = np.zeros(first.size)
-    for i in range(first.size):
-        for cell in range(starts[first[i]], starts[first[i] + 1]):
-            entries[i] += sizes[cell] * matrix[own[i], levels[cell]]
+def _entries(images: Matrix, codes: Codes) -> Vector:
+    """Each row's entries, added up, in the cross-tabulation times a matrix."""
+    entries = np.zeros(codes.shape[1])
+    for factor in range(1, len(codes)):
+        for i in range(entries.size):
+            entries[i] += images[codes[0, i], codes[factor, i] - len(images)]
     return entries
+
+
+@kernel
+def _sparse_entries(
+    starts: Indices, levels: Indices, sizes: Vector, matrix: Matrix, codes: Codes, shift: int
+) -> Vector:
+    entries = np.zeros(codes.shape[1])
+    for factor in range(1, len(codes)):
+        for i in range(entries.size):
+            for cell in range(starts[codes[0, i]], starts[codes[0, i] + 1]):
+                entries[i] += sizes[cell] * matrix[codes[factor, i] - shift, levels[cell]]
+    return entries
+
+
+@kernel
+def _leverages(codes: Codes, weights: Vector, shares: Vector, inverse: Matrix, with_sums: Vector) -> Vector:
+    """The widest factor's, plus the square, under `inverse`, of a row's other dummies less their level's means."""
+    of_means, first = np.zeros(shares.size), codes[0]
+    for i in range(weights.size):
+        of_means[first[i]] += weights[i] * with_sums[i] * shares[first[i]]
+    for i in range(weights.size):
+        with_sums[i] = shares[first[i]] * (1.0 + of_means[first[i]] - 2.0 * with_sums[i])
+    for a in range(1, len(codes)):
+        for b in range(1, len(codes)):
+            for i in range(weights.size):
+                with_sums[i] += inverse[codes[a, i] - shares.size, codes[b, i] - shares.size]
+    return with_sums

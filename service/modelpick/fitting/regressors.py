@@ -6,7 +6,10 @@ import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.lazy import lazy
-from modelpick.numerics.columns import Columns, runs, sum_over_runs
+from modelpick.numerics.columns import Columns, Runs
+from modelpick.numerics.factorise import row_blocks
+
+_CACHED_CELLS = 60_000
 
 
 class Regressors:
@@ -53,7 +56,7 @@ class Regressors:
         def in_run(first: int, last: int) -> tuple[Matrix]:
             return (left.products(right, values[first:last], start + first),)
 
-        (products,) = sum_over_runs(in_run, values.size, max(left.size, right.size))
+        (products,) = Runs(values.size, max(left.size, right.size), max(left.dummies, right.dummies)).sum(in_run)
         return self.from_columns(other.from_columns(products.T).T)
 
     def take(self, rows: Indices) -> "Regressors":
@@ -69,7 +72,7 @@ class Regressors:
             return columns.numbers[:, rows]
         mixing = np.eye(self.size) if self.mixing is None else self.mixing
         values = np.empty((self.size, stop - start))
-        for first, last in runs(stop - start, 0):
+        for first, last in row_blocks(stop - start, _CACHED_CELLS // (columns.size + 1) + 100):
             block = columns.block(start + first, start + last)
             np.matmul(mixing[:, : len(block)], block, out=values[:, first:last])
             for codes in columns.codes:

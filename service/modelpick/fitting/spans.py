@@ -19,7 +19,7 @@ from modelpick.fitting.effects import Effects
 from modelpick.fitting.regressors import Regressors
 from modelpick.formula.coding import widest_term
 from modelpick.formula.design import Design
-from modelpick.numerics.columns import SAFE_SQUARES, Columns, rough_centre
+from modelpick.numerics.columns import NO_CODES, SAFE_SQUARES, Columns, rough_centre
 from modelpick.numerics.factorise import ROUNDING, Factor, factor_of, factorise, independent_part, inverse_of_lower
 
 _LARGE_CELLS = 200_000  # in a smaller design, a basis is cheaper to build than to imply
@@ -52,7 +52,7 @@ class _Implied(Span):
             codes = whole.codes[: len(whole.codes) * bool(dummies)]
             if dummies and numbers.size < count:
                 reserve_cells(codes.size, "a model's factors")
-                codes = codes - (count - numbers.size)
+                codes = codes - np.uint32(count - numbers.size)
             return Columns([whole.numbers[j] for j in numbers.tolist()], whole.centres[numbers], codes, dummies)
 
         return Regressors(len(mixing), self.length, build, mixing @ expression[:, needed])
@@ -96,8 +96,8 @@ def _lay_out(design: Design | Matrix, y: Vector | None, intercept: bool) -> _Lay
         is_dummy[start:stop] = True
     places = np.argsort(np.argsort(is_dummy, kind="stable"))
     reserve_cells(2 * sum(own.size for own, _, _ in coded), "the factors' codes")
-    codes = [np.append(places[start:stop], places.size)[own] for own, start, stop in coded]
-    table = np.array(codes) if codes else np.empty((0, 0), np.int64)
+    codes = [np.append(places[start:stop], places.size).astype(np.uint32)[own] for own, start, stop in coded]
+    table = np.array(codes) if codes else NO_CODES
     columns = Columns([None] * intercept + numbers, centres, table, int(is_dummy.sum()) + bool(coded))
     return _Layout(columns, places, intercept)
 
@@ -126,7 +126,7 @@ def _net_of_dummies(
     """
     old, numbers = layout.columns, layout.numbers
     reserve_cells((2 * numbers.size + 2) * weights.size, "the design")
-    dummies = Columns([None] * len(old.numbers), None, old.codes, old.size - len(old.numbers))
+    dummies = Columns([None] * len(old.numbers), None, old.codes, old.dummies)
     residuals, coefficients = old.block(0, weights.size)[layout.intercept :], np.zeros((numbers.size, old.size))
     blur = ROUNDING * (np.array([abs(residual).max() for residual in residuals]) + abs(old.centres[numbers]))
     for residual, own in zip(residuals, coefficients, strict=True):
@@ -142,7 +142,7 @@ def _net_of_dummies(
     kept = span.factor.independent
     basis = list(span.combined(kept, inverse_of_lower(span.factor.coordinates[kept])).rows(slice(None)))
     filler: list[Vector | None] = [None] * (numbers.size - len(basis))
-    new = Columns([None] * layout.intercept + basis + filler, None, old.codes, old.size - len(old.numbers))
+    new = Columns([None] * layout.intercept + basis + filler, None, old.codes, old.dummies)
     return new, coefficients, span.factor.coordinates * span.factor.scales[:, None], numbers[: len(basis)]
 
 

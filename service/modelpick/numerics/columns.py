@@ -1,26 +1,32 @@
 """A design's products, from its columns where they lie: no number is copied, and no factor becomes dummies."""
 
+import operator
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from functools import reduce
+from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from modelpick.arrays import IndexRows, Indices, Matrix, Vector, inlined, kernel
+from modelpick.arrays import Indices, Matrix, Vector, inlined, kernel
 from modelpick.budget import checkpoint, map_shared
 from modelpick.numerics.factorise import row_blocks
 
-Outcome = TypeVar("Outcome")
+Codes: TypeAlias = Annotated[NDArray[np.uint32], numba.uint32[:, ::1]]
+"""One row per factor. Unsigned, so that a kernel need not look out for negative indices."""
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
 _TILE = 504  # rows that are worked on at once; a power of two would make the columns share cache lines
 _RUN = 8192  # rows between two visits to the interpreter
+_RUN_CELLS = 130_000
+_HELD_CELLS = 4_000_000  # of sums that wait to be added up
 _BLAS_FROM = 200 * 200  # products of columns; below it our own loop is the faster
 _PROBED_ROWS = 512
 SAFE_SQUARES = 1e-200, 1e200
 """Sums of squares that are far from underflow and overflow."""
-_NO_CODES = np.empty((0, 0), np.int64)
+NO_CODES = np.empty((0, 0), np.uint32)
 
 
 def rough_centre(values: Vector) -> float:
@@ -28,22 +34,36 @@ def rough_centre(values: Vector) -> float:
     return float(values[:: max(values.size // _PROBED_ROWS, 1)].mean())
 
 
-def runs(rows: int, size: int) -> list[tuple[int, int]]:
-    """Runs of rows that are long enough to pay for a matrix of `size` by `size` sums each."""
-    length = max(_RUN, size * size // 8)
-    return [(start, min(start + length, rows)) for start in range(0, rows, length)]
+class Runs:
+    """The data rows, cut into runs that spare cores share. The cuts and the order of sums depend on the sizes alone."""
 
+    def __init__(self, rows: int, size: int = 0, dummies: int = 0, height: int = 1) -> None:
+        """Each run gives `size` by `size` sums, for columns of which some are dummies, from `height` values a row."""
+        length = min(max(_RUN, rows // 24), 2 * _RUN, max(_RUN_CELLS // height, _TILE))
+        length = max(length, min(dummies * dummies // 4, 16 * _RUN_CELLS // height))  # to pay for clearing the sums
+        self.rows, self.edges = (
+            rows,
+            [(start, min(start + length, rows)) for start in range(0, rows, length)] or [(0, 0)],
+        )
+        self._lanes = min(len(self.edges), max(2, _HELD_CELLS // (size * size + _RUN_CELLS)))
 
-def over_runs(function: Callable[[int, int], Outcome], rows: int, size: int) -> list[Outcome]:
-    """On any spare cores. The runs and their order are fixed, so a sum over them is too."""
-    return map_shared(lambda run: function(*run), runs(rows, size), rows)
+    def each(self, function: Callable[[int, int], None]) -> None:
+        map_shared(lambda run: function(*run), self.edges, self.rows)
 
+    def sum(self, function: Callable[[int, int], Sums]) -> Sums:
+        def add(a: Sums, b: Sums) -> Sums:
+            return cast(Sums, tuple(map(operator.add, a, b)))
 
-def sum_over_runs(function: Callable[[int, int], Sums], rows: int, size: int) -> Sums:
-    checkpoint()
-    if rows <= _RUN:
-        return function(0, rows)
-    return cast(Sums, tuple(map(sum, zip(*over_runs(function, rows, size), strict=True))))
+        def in_run(run: tuple[int, int]) -> Sums:
+            checkpoint()
+            return function(*run)
+
+        def in_lane(lane: int) -> Sums:
+            return reduce(add, map(in_run, self.edges[lane :: self._lanes]))
+
+        if self._lanes == 1:
+            return in_run(self.edges[0])
+        return reduce(add, map_shared(in_lane, range(self._lanes), self.rows))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -70,9 +90,20 @@ def _load(addresses: Indices, centres: Vector, start: int, count: int, block: Ma
 
 @kernel
 def _add_to(
-    addresses: Indices, centres: Vector, codes: IndexRows, coefficients: Vector, start: int, predictor: Vector
+    addresses: Indices, centres: Vector, codes: Codes, coefficients: Vector, start: int, predictor: Vector
 ) -> None:
+    first = int(addresses.size > 0 and addresses[0] == 0)
+    last = first + (addresses.size - first) // 4 * 4 * addresses[first:].all()
+    for j in range(first, last, 4):  # four at a time, since memory serves several streams faster than one
+        w, x = _column(addresses[j], start, predictor.size), _column(addresses[j + 1], start, predictor.size)
+        y, z = _column(addresses[j + 2], start, predictor.size), _column(addresses[j + 3], start, predictor.size)
+        a, b, c, d = coefficients[j], coefficients[j + 1], coefficients[j + 2], coefficients[j + 3]
+        p, q, r, s = centres[j], centres[j + 1], centres[j + 2], centres[j + 3]
+        for i in range(predictor.size):
+            predictor[i] += a * (w[i] - p) + b * (x[i] - q) + c * (y[i] - r) + d * (z[i] - s)
     for j in range(addresses.size):
+        if first <= j < last:
+            continue
         source, centre, factor = _column(addresses[j], start, predictor.size), centres[j], coefficients[j]
         for i in range(predictor.size):
             predictor[i] += factor * (source[i] - centre) if addresses[j] else factor
@@ -83,7 +114,7 @@ def _add_to(
 
 
 @kernel
-def _sums(addresses: Indices, centres: Vector, codes: IndexRows, size: int, values: Vector, start: int) -> Vector:
+def _sums(addresses: Indices, centres: Vector, codes: Codes, size: int, values: Vector, start: int) -> Vector:
     sums = np.zeros(size)
     for j in range(addresses.size):
         source, centre, total = _column(addresses[j], start, values.size), centres[j], 0.0
@@ -147,23 +178,27 @@ def _products(
 
 
 @kernel
-def _add_by_codes(
-    sums: Matrix, codes: IndexRows, addresses: Indices, centres: Vector, others: IndexRows, values: Vector, start: int
-) -> None:
-    """The products of coded columns with numbers and with other coded columns."""
+def _add_by_codes(sums: Matrix, addresses: Indices, centres: Vector, codes: Codes, values: Vector, start: int) -> None:
+    """The products of numbers with coded columns."""
     block = np.empty((addresses.size, _TILE))
-    for first in range(0, values.size, _TILE):
+    for first in range(0, values.size * (len(codes) > 0), _TILE):
         count, weights = min(_TILE, values.size - first), values[first:]
         _load(addresses, centres, start + first, count, block)
         for term in range(len(codes)):
             own = codes[term, start + first :]
-            for i in range(count):
-                for j in range(addresses.size):
-                    sums[own[i], j] += weights[i] * block[j, i]
-            for other in range(len(others)):
-                theirs = others[other, start + first :]
+            for j in range(addresses.size):
                 for i in range(count):
-                    sums[own[i], theirs[i]] += weights[i]
+                    sums[j, own[i]] += weights[i] * block[j, i]
+
+
+@kernel
+def cross_tabulate(sums: Matrix, codes: Codes, others: Codes, values: Vector, start: int, shift: int) -> None:
+    """`shift` is the code of the first column of `sums`."""
+    for term in range(len(codes)):
+        for other in range(len(others)):
+            own, theirs = codes[term, start:], others[other, start:]
+            for i in range(values.size):
+                sums[own[i], theirs[i] - shift] += values[i]
 
 
 class Columns:
@@ -176,10 +211,10 @@ class Columns:
         self,
         numbers: Sequence[Vector | None] | Matrix,
         centres: Vector | None = None,
-        codes: IndexRows = _NO_CODES,
+        codes: Codes = NO_CODES,
         dummies: int = 0,
     ) -> None:
-        self.numbers, self.codes, self.size = numbers, codes, len(numbers) + dummies
+        self.numbers, self.codes, self.dummies, self.size = numbers, codes, dummies, len(numbers) + dummies
         self.centres = np.zeros(len(numbers)) if centres is None else centres
         # Kernels take the columns by address, since numba has no cheap way to pass a list of arrays.
         if isinstance(numbers, np.ndarray):
@@ -212,11 +247,12 @@ class Columns:
             return dense
         products = np.zeros((self.size, other.size))
         products[:height, :width] = dense
-        _add_by_codes(products, self.codes, other._addresses, other.centres, other.codes, values, start)
-        mirror = products if other is self else np.zeros((other.size, height))
+        _add_by_codes(products, self._addresses, self.centres, other.codes, values, start)
+        cross_tabulate(products, self.codes, other.codes, values, start, 0)
+        mirror = products if other is self else np.zeros((width, self.size))
         if other is not self:
-            _add_by_codes(mirror, other.codes, self._addresses, self.centres, _NO_CODES, values, start)
-        products[:height, width:] = mirror[width:, :height].T
+            _add_by_codes(mirror, other._addresses, other.centres, self.codes, values, start)
+        products[height:, :width] = mirror[:width, height:].T
         return products
 
     def block(self, start: int, stop: int) -> Matrix:
@@ -233,4 +269,4 @@ class Columns:
         numbers = numbers.reshape(self.centres.size, rows.size)
         numbers -= self.centres[:, None]
         codes = self.codes.take(rows, axis=1) if len(self.codes) else self.codes
-        return Columns(numbers, None, codes, self.size - len(numbers))
+        return Columns(numbers, None, codes, self.dummies)
