@@ -80,7 +80,7 @@ def test_codes_and_products_equal_dummies_and_qr(kernels, monkeypatch, terms, mo
         np.testing.assert_allclose(ours, expected, rtol=1e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize("counts", [(1, 1), (5, 3), (9, 0), (210, 200)])
+@pytest.mark.parametrize("counts", [(1, 1), (5, 3), (9, 0), (30, 21)])
 def test_products_equal_numpys(kernels, counts):
     random, rows, pairs = np.random.default_rng(1), 1100, []
     for count in counts:

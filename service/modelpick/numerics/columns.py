@@ -12,17 +12,16 @@ from numpy.typing import NDArray
 
 from modelpick.arrays import Indices, Matrix, Vector, inlined, kernel
 from modelpick.budget import checkpoint, map_shared
-from modelpick.numerics.factorise import row_blocks
 
 Codes: TypeAlias = Annotated[NDArray[np.uint32], numba.uint32[:, ::1]]
 """One row per factor. Unsigned, so that a kernel need not look out for negative indices."""
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
-_TILE = 504  # rows that are worked on at once; a power of two would make the columns share cache lines
+_TILE = 264  # rows that are worked on at once; a power of two would make the columns share cache lines
 _RUN = 8192  # rows between two visits to the interpreter
 _RUN_CELLS = 130_000
 _HELD_CELLS = 4_000_000  # of sums that wait to be added up
-_BLAS_FROM = 200 * 200  # products of columns; below it our own loop is the faster
+_WORK_PER_CALL = 2_000_000_000
 _PROBED_ROWS = 512
 SAFE_SQUARES = 1e-200, 1e200
 """Sums of squares that are far from underflow and overflow."""
@@ -136,7 +135,7 @@ def _add_four(sums: Vector, at: int, four: tuple[float, float, float, float]) ->
 
 @inlined
 def _add_products(sums: Matrix, left: Matrix, right: Matrix, count: int, symmetric: bool) -> None:
-    """Four by four, so that the sixteen sums stay in registers and each number that is loaded serves four."""
+    """Four by four, so that the sixteen sums stay in registers. That and symmetry make it faster than BLAS."""
     for a in range(0, len(left), 4):
         for b in range(0, a + 1 if symmetric else len(right), 4):
             p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = r0 = r1 = r2 = r3 = s0 = s1 = s2 = s3 = 0.0
@@ -153,22 +152,32 @@ def _add_products(sums: Matrix, left: Matrix, right: Matrix, count: int, symmetr
             _add_four(sums[a + 3], b, (s0, s1, s2, s3))
 
 
+@inlined
+def _tile(height: int) -> Matrix:
+    """Its rows start on cache lines."""
+    cells = np.empty(height * _TILE + 8)
+    first = (8 - cells.ctypes.data // 8 % 8) % 8
+    return cells[int(first) : int(first) + height * _TILE].reshape(height, _TILE)
+
+
 @kernel
 def _products(
     addresses: Indices, centres: Vector, others: Indices, their_centres: Vector, same: bool, values: Vector, start: int
 ) -> Matrix:
     height, width = (addresses.size + 3) // 4 * 4, (others.size + 3) // 4 * 4
-    left, right, sums = np.empty((height, _TILE)), np.empty((width, _TILE)), np.zeros((height, width))
+    left, right, sums = _tile(height), _tile(width), np.zeros((height, width))
     left[addresses.size :], right[others.size :] = 0.0, 0.0
     for first in range(0, values.size, _TILE):
         count, own = min(_TILE, values.size - first), values[first:]
-        _load(others, their_centres, start + first, count, right)
         if not same:
-            _load(addresses, centres, start + first, count, left)
+            _load(others, their_centres, start + first, count, right)
         for j in range(addresses.size):
-            source, target = right[j] if same else left[j], left[j]
+            source, centre = _column(addresses[j], start + first, count), centres[j]
             for i in range(count):
-                target[i] = own[i] * source[i]
+                value = source[i] - centre if addresses[j] else 1.0
+                left[j, i] = own[i] * value
+                if same:
+                    right[j, i] = value
         _add_products(sums, left, right, count, same)
     products = np.empty((addresses.size, others.size))
     for a in range(addresses.size):
@@ -232,17 +241,12 @@ class Columns:
 
     def products(self, other: "Columns", values: Vector, start: int) -> Matrix:
         height, width = len(self.numbers), len(other.numbers)
-        if height * width < _BLAS_FROM:
-            dense = _products(
-                self._addresses, self.centres, other._addresses, other.centres, other is self, values, start
-            )
-        else:
-            dense = np.zeros((height, width))
-            for first, last in row_blocks(values.size, _TILE):
-                left = self.block(start + first, start + last)
-                dense += (left * values[first:last]) @ (
-                    left if other is self else other.block(start + first, start + last)
-                ).T
+        operands = self._addresses, self.centres, other._addresses, other.centres, other is self
+        length = max(_WORK_PER_CALL // (height * width + 1), _TILE)
+        dense = _products(*operands, values[:length], start)
+        for first in range(length, values.size, length):
+            checkpoint()
+            dense += _products(*operands, values[first : first + length], start + first)
         if dense.shape == (self.size, other.size):
             return dense
         products = np.zeros((self.size, other.size))
