@@ -109,7 +109,7 @@ def _clustered_meat(fit: Fit, rows: Rows, codes: Indices) -> Matrix:
     if (count := int(codes.max()) + 1) == codes.size:
         return _independent_meat(fit, rows.weights**2)
     with scratch():
-        sums, total = rows.sums(fit.scores, codes), np.zeros_like(fit.whitening)
+        sums, total = fit.score_sums(codes, count), np.zeros_like(fit.whitening)
         for run in runs_of(count, len(sums)):
             whitened = fit.whitening @ sums[:, run]
             total += whitened @ whitened.T
