@@ -27,8 +27,14 @@ def exact_jet(chance, predictors, digits):
         jet = [centre := at()]
         sides = [(at((a, 1)), at((a, -1))) for a in range(len(point))]
         for a, (up, down) in enumerate(sides):
-            both = [at((a, 1), (b, 1)) + at((a, -1), (b, -1)) - sum(sides[b]) - up - down + 2 * centre for b in range(a)]
-            jet += [(up - down) / (2 * step), *(each / (2 * step**2) for each in both), (up + down - 2 * centre) / step**2]
+            both = [
+                at((a, 1), (b, 1)) + at((a, -1), (b, -1)) - sum(sides[b]) - up - down + 2 * centre for b in range(a)
+            ]
+            jet += [
+                (up - down) / (2 * step),
+                *(each / (2 * step**2) for each in both),
+                (up + down - 2 * centre) / step**2,
+            ]
         return np.array(jet, float)
 
 
@@ -43,7 +49,11 @@ def check(evaluate, chance, rows, predictors, digits=45, slopes=1e-7):
 
 def varied(family, n=6):
     sample = drawn(family, n)
-    return sample.y, sample.extra, sample.predictors + np.random.default_rng(1).uniform(-0.3, 0.3, sample.predictors.shape)
+    return (
+        sample.y,
+        sample.extra,
+        sample.predictors + np.random.default_rng(1).uniform(-0.3, 0.3, sample.predictors.shape),
+    )
 
 
 @every()
