@@ -25,7 +25,7 @@ from tests.support.serving import eventually
 def memory():
     """Large claims may add up to about 360 MiB."""
     return_freed_memory()
-    return Memory(psutil.Process().memory_info().rss + 400 * MIB)
+    return Memory(psutil.Process().memory_info().rss + 470 * MIB)
 
 
 def holding(memory, mib):
@@ -44,12 +44,12 @@ def test_what_could_never_fit_is_refused_with_the_reason(memory):
 
 
 def test_large_claims_leave_room_for_small_ones(memory):
-    holding(memory, 355)
+    holding(memory, 350)
     assert not memory.take_if_free(Claim(memory), 20 * MIB, "a large one")
     holding(memory, 7)
 
 
-def test_a_wait_frees_the_core_and_ends_with_room_or_with_half_the_time_limit(memory):
+def test_a_wait_frees_the_core_and_ends_with_room_or_with_half_the_time(memory):
     def reserve(job):
         with job:
             job.reserve(200 * MIB, "the design")
@@ -76,6 +76,21 @@ def test_of_two_that_wait_for_each_other_the_younger_gives_way(memory):
         first.result(10)
 
 
+def test_threads_of_one_request_take_turns_with_memory_that_only_one_can_have(memory):
+    job = job_for(Claim(memory))
+
+    def fit(item):
+        with job.scratch():
+            job.reserve(300 * MIB, "one fit")
+            time.sleep(0.02)
+        return item
+
+    token = BUDGET.set(job)
+    with job:
+        assert map_shared(fit, range(6)) == list(range(6))
+    BUDGET.reset(token)
+
+
 def test_scratch_is_given_back(memory):
     job = job_for(Claim(memory))
     job.reserve(10 * MIB, "what stays")
@@ -86,11 +101,11 @@ def test_scratch_is_given_back(memory):
 
 
 def test_memory_that_nobody_claimed_counts_too(memory):
-    holding(memory, 10)
-    unclaimed = np.ones(395 * MIB, np.uint8)
+    first, _ = holding(memory, 10), holding(memory, 10)
+    unclaimed = np.ones(465 * MIB, np.uint8)
     assert not memory.take_if_free(Claim(memory), 100 * MIB, "the design")
     with pytest.raises(NoRoom):
-        memory.check_resident()
+        memory.check_resident(first)
     del unclaimed
 
 

@@ -18,7 +18,7 @@ _SHORT_WHEN_FULL_S = 0.03  # or a flood of long jobs would swamp the cores while
 _TURN_S = 0.1
 _HELP_AFTER_S = 0.004
 _OVERTIME_S = 1.0
-_WAITING_SHARE = 0.5  # of the time limit; a request that has no memory by then is better tried again
+_WAITING_SHARE = 0.5  # of the time left; a request that has no memory by then is better tried again
 
 _SCRATCH: contextvars.ContextVar[list[int]] = contextvars.ContextVar("scratch")  # the sizes reserved within it
 
@@ -85,7 +85,7 @@ class Job(Budget):
         if self.abandoned or now > self._deadline:
             self._check_alive()
         if now - self._started > _SHORT_WHEN_FULL_S and threading.get_ident() == self._owner and now < self._limit:
-            self._memory.check_resident()
+            self._memory.check_resident(self._claim)
             self._take_turns(now)
 
     def _take_turns(self, now: float) -> None:
@@ -106,7 +106,7 @@ class Job(Budget):
             if self.leave_loop_at < math.inf:
                 raise TooLongForLoop
             self._give_core_back()  # those that hold the memory need it to finish
-            until = self._arrival + _WAITING_SHARE * (self._limit - self._arrival)
+            until = (now := time.monotonic()) + _WAITING_SHARE * (self._limit - now)
             self._memory.take(self._claim, size, what, until, self._check_alive)
             self._take_core_if_free()
         _SCRATCH.get([]).append(size)
@@ -146,11 +146,13 @@ class Job(Budget):
                 failures.append(failure)
             finally:
                 self._give_core_back()
+                self._memory.count_threads(self._claim, -1)
 
         def recruit() -> None:
             self._take_core_if_free()
             helpers[:] = [helper for helper in helpers if helper.is_alive()]
             while len(helpers) < self.cores - 1 and self._cores.take_if_free():
+                self._memory.count_threads(self._claim, 1)
                 helpers.append(threading.Thread(target=contextvars.copy_context().run, args=(help_out,)))
                 helpers[-1].start()
 
@@ -165,8 +167,10 @@ class Job(Budget):
                         break
             finally:
                 stopped.set()
+                self._memory.count_threads(self._claim, -1)
                 for helper in helpers:
                     helper.join()
+                self._memory.count_threads(self._claim, 1)
             if failures:
                 raise failures[0]
         finally:

@@ -3,14 +3,15 @@
 import ctypes
 import math
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-_LIBC = ctypes.CDLL(None) if os.name == "posix" else None
-_M_ARENA_MAX = -8
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def _control_groups(controller: str, root: Path) -> Iterator[Path]:
@@ -46,10 +47,18 @@ def usable_cores(root: Path = Path("/")) -> int:
 
 def share_arenas() -> None:
     """glibc otherwise gives each thread an arena, which keeps what it has freed from the others."""
-    if hasattr(_LIBC, "gnu_get_libc_version") and _LIBC:
-        _LIBC.mallopt(_M_ARENA_MAX, 2)
+    if _GLIBC:
+        _GLIBC.mallopt(_M_ARENA_MAX, 2)
+
+
+def reuse_large_blocks(reuse: bool) -> None:
+    """Reusing freed blocks saves page faults, but they stay resident meanwhile. 32 MiB is the most that glibc keeps."""
+    if _GLIBC:
+        largest = 32 << 20 if reuse else 256 << 10
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, largest)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2 * largest)
 
 
 def return_freed_memory() -> None:
-    if hasattr(_LIBC, "malloc_trim") and _LIBC:
-        _LIBC.malloc_trim(0)
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
