@@ -81,7 +81,8 @@ class Memory:
         room = _LARGE_SHARE * self.capacity - size - max(before, default=0)
         if self._spent_exceeds(room - self.held):  # this trims, so the leftovers may prove smaller
             self._left_over = min(self._left_over, self._spent)
-        return max(self.held + max(self._left_over, _LOADED_LATER), self._spent) <= room
+        alone = self.held - claim.held <= _SMALL_CLAIM and claim.running <= 1
+        return max(self.held + max(0 if alone else self._left_over, _LOADED_LATER), self._spent) <= room
 
     def _too_large(self, need: str) -> TooLarge:
         most = f"this deployment gives one request at most {self.largest_claim // MIB:,} MiB (see max_memory_bytes)"
@@ -118,8 +119,10 @@ class Memory:
                 while not self._fits(claim, size):
                     if not claim.running:
                         self._check_could_fit(claim, size, what)
-                        if time.monotonic() >= until or self._must_give_way(claim, size):
+                        if self._must_give_way(claim, size):
                             raise self._refusal(claim, "memory_full")
+                        if time.monotonic() >= until:
+                            raise NoRoom(_FULL, "memory_full")
                     check()
                     self._changed.wait(0.02)
                 self._change(claim, size)
@@ -139,7 +142,7 @@ class Memory:
         return claim is youngest and not any(self._fits(other, other.wanted) for other in stuck)
 
     def _refusal(self, claim: Claim, code: str) -> Exception:
-        if claim.held == self.held > _SMALL_CLAIM:  # with the worker to itself, another try would end the same way
+        if self.held - claim.held <= _SMALL_CLAIM < claim.held:  # with the worker to itself, another try would end the same way
             return self._too_large("more memory than the worker has")
         return NoRoom(_FULL, code)
 
