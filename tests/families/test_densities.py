@@ -88,7 +88,7 @@ FAR = [
     ("gamma-log", 1000, 0, 0.7),
     ("gamma-log", 1e-200, 0, 0),
     ("gamma-log", 3, 0, 0),  # a whole shape, at which the continued fraction ends early
-    ("gamma-log", 0.5, 0, -8),
+    *[("gamma-log", y, 0, log_shape) for y, log_shape in ((0.5, -7), (1500, -7.5), (1e9, -25), (1e12, -25))],
     ("gamma-log", 1.001, 0, 16),
     ("weibull-log", 1e-30, 0, 1),
     ("weibull-log", 20, 0, 1),

@@ -29,6 +29,7 @@ from modelpick.numerics.special import LOG_ROOT_TWO_PI, log_mills, log_phi, stir
 
 _NEARLY_LOGNORMAL = 1e-4  # in Q
 _WIDE = 0.1  # an inverse Gaussian's squared coefficient of variation, from which it can give up on some rows
+_VERY_WIDE = 5.0  # and on most
 
 
 @kernel
@@ -80,8 +81,15 @@ def _inverse_gaussian_tail(y: Vector, extra: Vector, upper: bool) -> Evaluate:
 
 
 def _inverse_gaussian_starts(climb: Climb, best: Matrix, doubtful: bool) -> list[Start]:
-    wide = (best[0] + best[1]).max() > math.log(_WIDE)
-    return scattered(INVERSE_GAUSSIAN, climb) if wide and climb.y.size < 100 * climb.width("mean") else []
+    """As a mean grows the density tends to a limit, so a steep fit to the rows at one edge can be the best."""
+    if (best[0] + best[1]).max() < math.log(_WIDE) or climb.y.size > 100 * climb.width("mean"):
+        return []
+    starts, level = scattered(INVERSE_GAUSSIAN, climb), np.log(np.median(climb.y))
+    if (best[0] + best[1]).max() < math.log(_VERY_WIDE) or climb.width("mean") < 2:
+        return starts
+    directions = [side * np.asarray(start.predictors["mean"]) for start in starts for side in (1, -1)]
+    steep = [level + 12 * (own - own.min()) / own.std() for own in directions if own.std() > 0]
+    return starts + [Start(None, {"mean": mean, "dispersion": best[1]}) for mean in steep]
 
 
 def _generalized_density(y: Vector, extra: Vector) -> Evaluate:

@@ -76,5 +76,6 @@ GAMMA_BY_INVERSE = _relinked(
         Parameter("mean", "mean", links.INVERSE, unit=lambda y: 1 / y.mean()),
         scale("shape", -2, lambda rough: -2 * math.log(typical_deviation(np.log(rough.y)))),
     ),
+    when_stuck="The inverse link needs a positive predictor in every row, which these data press against. Use log.",
     guess=lambda y, extra: np.full(y.size, 1 / y.mean()),  # a regression on 1/y could start below 0
 )

@@ -13,8 +13,10 @@ def scattered(family: Family, climb: Climb) -> list[Start]:
     random, rows = np.random.default_rng(0), climb.y.size
     ranks, guesses = np.argsort(np.argsort(climb.y)), climb.guesses(family)
     few, starts = min(climb.width("mean") + 1, rows), []
-    for _ in range(min(max(_ROWS_IN_ALL // rows, _FEWEST_STARTS), _MOST_STARTS)):
-        picked = np.isin(ranks, random.choice(rows, few, replace=False))
+    for count in range(min(max(_ROWS_IN_ALL // rows, _FEWEST_STARTS), _MOST_STARTS)):
+        # A family of positive values cannot ignore its smallest, so every other pick is among those.
+        pool = min(few + 1 + count // 4, rows) if count % 2 and family.support.low == 0 else rows
+        picked = np.isin(ranks, random.choice(pool, few, replace=False))
         mean = climb.smoothed("mean", guesses, picked + 0.01 * climb.weights / climb.weights.sum())
         starts.append(Start(None, {"mean": mean}))
     return starts

@@ -25,8 +25,10 @@ from modelpick.numerics.special import LOG_ROOT_TWO_PI, exprel_2, stirling_remai
 
 _NEGLIGIBLE = -38.0  # the log of a term's share of the first
 _MOST_TERMS = 400  # on each side of the mode; they lie at least a quarter of a standard deviation apart
+_NEAR_THE_MODE = 1e-4
 _NODES = np.arange(200.0)[:, None]
-_FEW_ROWS = 200
+_FEW_ROWS = 15  # positive ones, per coefficient
+_PHI_FACTORS = (0.6, 0.8, 1.0, 1.3, 1.7)
 
 
 @kernel
@@ -41,14 +43,19 @@ def _log_series(log_modes: Vector, log_shapes: Vector) -> Matrix:
         mode, shape = math.exp(log_modes[i]), math.exp(log_shapes[i])
         stride = max(np.floor(0.5 * math.sqrt(mode / (1.0 + shape))), 1.0)
         low = max(np.floor(mode), 1.0)
+        lead = low - mode
         top = mass = s = ss = t = st = tt = 0.0
         for direction in (-1.0, 1.0):
             for step in range(_MOST_TERMS):
-                j = low + stride * (step + 1 if direction > 0 else -step)
+                shift = stride * (step + 1 if direction > 0 else -step)
+                j, gap = low + shift, lead + shift
                 if j < 1.0:
                     break
-                gap = j - mode
-                deficit = gap - j * (math.log1p(gap / mode) if mode > 1.0 else math.log(j) - log_modes[i])
+                share = gap / mode
+                if abs(share) < _NEAR_THE_MODE:
+                    deficit = gap * share * (share * (1 / 6 - share / 12) - 0.5)
+                else:
+                    deficit = gap - j * (math.log1p(share) if mode > 1.0 else math.log(j) - log_modes[i])
                 remainder, slope, curve = stirling_remainder(j * shape)
                 term = (1.0 + shape) * deficit - remainder - stirling_remainder(j)[0]
                 if mass == 0.0 or term > top:
@@ -111,15 +118,19 @@ def _guess(y: Vector, extra: Vector) -> Vector:
     return np.asarray(np.log(y + 0.2 * y.mean()))
 
 
-def _start_at(power: float, climb: Climb, log_means: Vector) -> Start:
+def _start_at(power: float, climb: Climb, log_means: Vector, factor: float = 1.0) -> Start:
     """With Pearson's estimate of phi, kept from resting on one row."""
     squares = np.minimum((climb.y * np.exp(-log_means) - 1) ** 2, 25) * np.exp((2 - power) * log_means)
-    log_phi = math.log(np.average(squares, weights=climb.weights) or 1.0)
+    log_phi = math.log(factor * np.average(squares, weights=climb.weights) or 1.0)
     return Start(None, {"mean": log_means, "dispersion": log_phi, "constant": math.log((power - 1) / (2 - power))})
 
 
 def _further_starts(climb: Climb, best: Matrix, doubtful: bool) -> list[Start]:
-    return [_start_at(power, climb, best[0]) for power in (1.15, 1.85) if climb.y.size < _FEW_ROWS or doubtful]
+    """Near a power of 1 the density has a bump for each number of amounts, and the likelihood many peaks in phi."""
+    if np.count_nonzero(climb.y) > _FEW_ROWS * climb.width("mean"):
+        return [_start_at(1.85, climb, best[0])] if doubtful else []
+    bumpy = [_start_at(power, climb, best[0], factor) for power in (1.02, 1.05, 1.1) for factor in _PHI_FACTORS]
+    return [_start_at(1.85, climb, best[0]), *bumpy]
 
 
 TWEEDIE = Family(

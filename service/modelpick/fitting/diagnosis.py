@@ -81,7 +81,9 @@ class Diagnosis:
         family = self.model.family
         if family.dispersion and family.dispersion.at_infinity == "no_fit" and self._fits_exactly():
             return Refusal(self._exact_fit_cause(), "formula")
-        if self.peak.converged and (self._cause is None or self._cause.at_infinity != "no_fit"):
+        # Truncation can turn what would be a degenerate limit into a distribution, as for a gamma whose shape is 0.
+        truncated = self.model.observations.entry is not None and self._cause is family.dispersion
+        if self.peak.converged and (self._cause is None or self._cause.at_infinity != "no_fit" or truncated):
             return None if allow_separation or self.separated_part is None else self._separation(self.separated_part)
         if unlogged := self._unlogged_offset():
             return unlogged

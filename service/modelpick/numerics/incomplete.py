@@ -1,6 +1,7 @@
 """Logarithms of the tails of the gamma and beta distributions, as jets."""
 
 import numpy as np
+from scipy import special
 
 from modelpick.arrays import Mask, Matrix, Vector
 from modelpick.numerics.fractions import beta_fractions, gamma_fractions
@@ -20,6 +21,7 @@ from modelpick.numerics.jets import (
 from modelpick.numerics.special import LOG_ROOT_TWO_PI, STIRLING, exprel_2, log_mills, log_phi, stirling
 
 _NEARLY_NORMAL = 0.05  # below this |q| the gamma's shape 1/q^2 passes 400, and expansions in q take over
+_TINY_SHAPE = 40.0  # above this |q|
 _NEAR_THE_MEAN = 0.5  # in log(x/shape); further out the fractions are quick for any shape
 
 
@@ -35,6 +37,14 @@ def _temme_coefficients(length: int = 16) -> Matrix:
 
 
 _TEMME = _temme_coefficients()
+_ORDERS = np.arange(20.0, 0, -1)
+_TINY_SHAPE_SERIES = [
+    np.append((-1) ** (_ORDERS + power) / special.factorial(_ORDERS) / _ORDERS ** (power + 1), 0)
+    for power in (3, 2, 1, 0)
+]
+_LOG_GAMMA_NEAR_ONE = np.append(
+    (-1) ** _ORDERS[-6:-1] * special.zeta(_ORDERS[-6:-1]) / _ORDERS[-6:-1], [-np.euler_gamma, 0]
+)
 
 
 def _tail_from(log_tail: Jet, is_wanted: Mask) -> Jet:
@@ -71,8 +81,22 @@ def log_gamma_tail(q: Jet, w: Jet, upper: bool) -> Jet:
         away = log_gamma_density(q, w) + 0.5 * log_shape + log(fraction)
         return _tail_from(away, ((x >= shape + 1) == (q.value > 0)) == upper)
 
+    def at_tiny_shape(q: Jet, w: Jet) -> Jet:
+        """The lower tail is nearly 1, so its logarithm is summed from terms that are all small (DLMF 8.7.3)."""
+        log_shape = -log(q * q)
+        shape, log_x = exp(log_shape), log_shape + q * w
+        x, series = exp(log_x), 0.0 * w
+        for coefficients in _TINY_SHAPE_SERIES:
+            series = (series + polynomial(coefficients, x)) * shape
+        lower = shape * log_x - polynomial(_LOG_GAMMA_NEAR_ONE, shape) + log1p(series)
+        return _tail_from(lower, (q.value < 0) == upper)
+
+    def off_normal(q: Jet, w: Jet) -> Jet:
+        tiny = (abs(q.value) > _TINY_SHAPE) & (q.value * w.value < np.log(q.value**2))
+        return piecewise(tiny, at_tiny_shape, by_fraction, q, w)
+
     near = (abs(q.value) < _NEARLY_NORMAL) & (abs(q.value * w.value) < _NEAR_THE_MEAN)
-    return piecewise(near, by_expansion, by_fraction, q, w)
+    return piecewise(near, by_expansion, off_normal, q, w)
 
 
 def log_beta_kernel(log_size: Jet, mean_logit: Jet, log_x: Jet | Vector, log_rest: Jet | Vector) -> Jet:
