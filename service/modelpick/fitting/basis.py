@@ -1,7 +1,7 @@
 """An orthonormal basis of a design's columns, so that no fit depends on their units or offsets."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Basis:
     """The places, among the columns that it was made from, of those that are not aliased."""
     to_coefficients: Matrix
     """From coefficients of the regressors to those of the kept columns."""
+    coordinates: Matrix
+    """Of the regressors, in the basis of `factor`."""
     factor: Factor | None = None
     """Of the whole design."""
     with_constant: Regressors | None = None
@@ -31,14 +33,12 @@ class Basis:
 
     @classmethod
     def constant(cls, rows: int) -> "Basis":
-        return cls(Regressors(1, rows, lambda: Columns([None])), np.zeros(1, np.int64), np.ones((1, 1)))
+        return cls(Regressors(1, rows, lambda: Columns([None])), np.zeros(1, np.int64), *np.ones((2, 1, 1)))
 
     def without_constant(self) -> "Basis":
         """The others are centred, so they still imply an intercept."""
-        regressors = self.regressors.mixed(np.eye(self.regressors.size)[1:])
-        return replace(
-            self, regressors=regressors, to_coefficients=self.to_coefficients[:, 1:], with_constant=self.regressors
-        )
+        regressors, coordinates = self.regressors.mixed(np.eye(self.regressors.size)[1:]), self.coordinates[1:]
+        return Basis(regressors, self.kept, self.to_coefficients[:, 1:], coordinates, self.factor, self.regressors)
 
 
 class Span:
@@ -85,10 +85,7 @@ class Span:
     def basis(self, columns: Indices | None = None) -> Basis:
         """Of some columns, the intercept among them; by default of all."""
         columns = np.arange(self.width) if columns is None else columns
-        kept, _, triangle = self.factor.subset(columns)
-        return self.basis_from(columns, kept, triangle)
-
-    def basis_from(self, columns: Indices, kept: Indices, triangle: Matrix) -> Basis:
+        kept, coordinates, triangle = self.factor.subset(columns)
         mixing = math.sqrt(self.total) * inverse_of_lower(triangle)
         to_coefficients = self.factor.in_own_units(kept, mixing.T)
-        return Basis(self.combined(kept, mixing), columns.searchsorted(kept), to_coefficients, self.factor)
+        return Basis(self.combined(kept, mixing), columns.searchsorted(kept), to_coefficients, coordinates, self.factor)

@@ -19,7 +19,7 @@ from modelpick.fitting.diagnosis import Diagnosis
 from modelpick.fitting.least_squares import Estimates, LeastSquares
 from modelpick.fitting.likelihood import Block, Likelihood, Point
 from modelpick.fitting.newton import Peak
-from modelpick.fitting.peaks import counterpart, highest_peak, project_exactly
+from modelpick.fitting.peaks import counterpart, highest_peak
 from modelpick.fitting.projection import Projection
 from modelpick.fitting.regressors import Regressors
 from modelpick.fitting.spans import span_of
@@ -283,7 +283,7 @@ class Fitter:
         return {"mean": offset}
 
     def attempt(self, columns: Indices | None = None, near: Fit | None = None) -> Fit:
-        """A fit that may have a `problem`. `near` is a fit of similar columns to start from."""
+        """A fit that may have a `problem`. `near` is this fitter's fit of similar columns, to start from."""
         model = self.model
         columns = np.arange(len(model.design.names)) if columns is None else columns
         if self.least_squares:
@@ -297,7 +297,7 @@ class Fitter:
             bases["mean"] = replace(basis, regressors=peak.likelihood.blocks[0].regressors)
             return Fit(model, columns, bases, peak.likelihood, peak, None)
         usable = near and not near.boundary and near.peak.converged and not model.family.several_peaks
-        peak = highest_peak(likelihood, self._start_near(near, likelihood) if near and usable else None)
+        peak = highest_peak(likelihood, self._start_near(near, bases["mean"]) if near and usable else None)
         return Fit(model, columns, bases, likelihood, peak, None)
 
     def _likelihood(self, basis: Basis) -> tuple[dict[Part, Basis], Likelihood]:
@@ -306,18 +306,18 @@ class Fitter:
         parts = {part: Block(own.regressors, self._known.get(part)) for part, own in bases.items()}
         return bases, Likelihood(model.family, model.observations, model.sample.weights, parts)
 
-    def _start_near(self, near: Fit, likelihood: Likelihood) -> Vector:
+    def _start_near(self, near: Fit, basis: Basis) -> Vector:
+        """The nearest predictors that this basis can give."""
         pieces = [near.peak.point.theta[own] for own in near.likelihood.slices]
         for place in range(self.model.mean_blocks):
-            target = near.predictors[place] - self.model.offset
-            pieces[place] = project_exactly(likelihood.blocks[place].regressors, self._metric, target)
+            pieces[place] = basis.coordinates @ (pieces[place] @ near.basis.coordinates)
         return np.concatenate(pieces)
 
     def _by_least_squares(self, least_squares: LeastSquares, columns: Indices) -> Fit:
         """In an orthonormal basis the estimates are the effects and the Hessian is diagonal, so no row is read."""
         model, factor, total = self.model, least_squares.factor, self._span.total
-        kept, triangle, effects, rss = least_squares.solve(columns)
-        bases, likelihood = self._likelihood(self._span.basis_from(columns, kept, triangle))
+        kept, _, effects, rss = least_squares.solve(columns)
+        bases, likelihood = self._likelihood(self._span.basis(columns))
         rss = np.float64(rss * least_squares.unit if rss * least_squares.unit > least_squares.zero_rss else 0.0)
         theta = np.append(effects * factor.scales[-1] / math.sqrt(total), np.log(rss / model.sample.n) / 2)
         theta[: factor.intercept] += factor.centres[-1]

@@ -18,7 +18,8 @@ from modelpick.families.observations import Observations
 from modelpick.fitting.regressors import Regressors
 from modelpick.lazy import lazy
 from modelpick.numerics.columns import Columns, Runs
-from modelpick.numerics.jets import VALUE, first, second
+from modelpick.numerics.jets import VALUE, first
+from modelpick.numerics.stack import Stack
 
 
 class Block(NamedTuple):
@@ -77,10 +78,6 @@ class Likelihood:
         y = self.observations.y
         return np.array([parameter.unit(y) if parameter.unit else 1.0 for parameter in self.family.parameters])
 
-    @lazy
-    def _weighted(self) -> bool:
-        return bool((self.weights != 1).any())
-
     def under(self, family: Family) -> "Likelihood":
         return self if family is self.family else replace(self, family=family)
 
@@ -92,49 +89,43 @@ class Likelihood:
         return Likelihood(self.family, self.observations.take(rows), weights, parts)
 
     @lazy
-    def _layout(self) -> list[tuple[Columns, slice]]:
-        """Each block's columns, and their place among all. Sums over rows are taken on these, and mixed once."""
-        columns = [block.regressors.columns for block in self.blocks]
-        edges = list(accumulate((own.size for own in columns), initial=0))
-        return list(zip(columns, map(slice, edges, edges[1:]), strict=True))
+    def _stack(self) -> Stack:
+        """Sums over rows are taken on the blocks' own columns, and mixed once."""
+        return Stack([block.regressors.columns for block in self.blocks])
 
     @lazy
     def _mixing(self) -> Matrix | None:
         if all(block.regressors.mixing is None for block in self.blocks):
             return None
-        mixing = np.zeros((self.size, self._width))
-        for (regressors, _), own, (_, theirs) in zip(self.blocks, self.slices, self._layout, strict=True):
+        mixing = np.zeros((self.size, self._stack.size))
+        for (regressors, _), own, theirs in zip(self.blocks, self.slices, self._stack.slices, strict=True):
             mixing[own, theirs] = np.eye(regressors.size) if regressors.mixing is None else regressors.mixing
         return mixing
 
-    @lazy
-    def _width(self) -> int:
-        return int(self._layout[-1][1].stop)
-
     @property
     def coded(self) -> bool:
-        return any(columns.dummies for columns, _ in self._layout)
+        return self._stack.dummies > 0
 
     @lazy
     def _runs(self) -> Runs:
-        dummies = sum(columns.dummies for columns, _ in self._layout)
-        return Runs(self.weights.size, self._width, dummies, first(len(self.blocks)))
+        return Runs(self.weights.size, self._stack.size, self._stack.dummies, first(len(self.blocks)))
 
     def _unmixed(self, theta: Vector) -> Vector:
         return theta if self._mixing is None else theta @ self._mixing
 
-    def _predictors(self, coefficients: Vector, start: int, stop: int, offsets: bool = True) -> Matrix:
-        predictors = np.zeros((len(self.blocks), stop - start))
-        for place, (columns, own) in enumerate(self._layout):
-            if offsets and (offset := self.blocks[place].offset) is not None:
-                predictors[place] = offset[start:stop]
-            columns.add_to(predictors[place], coefficients[own], start)
+    def _predictors(self, coefficients: Vector, start: int, stop: int) -> Matrix:
+        predictors = self._stack.predictors(coefficients, start, stop)
+        for place, (_, offset) in enumerate(self.blocks):
+            if offset is not None:
+                predictors[place] += offset[start:stop]
         return predictors
 
     def _jet(self, coefficients: Vector, start: int, stop: int) -> Matrix:
         return self.observations.log_likelihoods(self.family, start, stop)(self._predictors(coefficients, start, stop))
 
     def _by_rows(self, height: int, values_in: Callable[[int, int], Matrix]) -> Matrix:
+        if len(self._runs.edges) == 1:
+            return values_in(0, self.weights.size)
         values = np.empty((height, self.weights.size))
 
         def fill(start: int, stop: int) -> None:
@@ -149,7 +140,7 @@ class Likelihood:
 
     def moves(self, step: Vector) -> Matrix:
         """How far a step in theta moves each predictor in each row, in its own units."""
-        moves = self._by_rows(len(self.blocks), partial(self._predictors, self._unmixed(step), offsets=False))
+        moves = self._by_rows(len(self.blocks), partial(self._stack.predictors, self._unmixed(step)))
         return np.asarray(abs(moves) / self.units[:, None])
 
     def jets(self, theta: Vector) -> Iterator[tuple[int, Matrix]]:
@@ -164,56 +155,32 @@ class Likelihood:
         reserve_cells(first(len(self.blocks)) * self.weights.size, "the rows' derivatives")
         return self._by_rows(first(len(self.blocks)), partial(self._jet, self._unmixed(theta)))
 
-    def _products(self, weights: Callable[[int, int], Vector], start: int) -> Matrix:
-        """Of the columns of each two blocks in a run of rows, under that pair's weights."""
-        if len(self._layout) == 1:
-            return self._layout[0][0].products(self._layout[0][0], weights(0, 0), start)
-        products = np.empty((self._width, self._width))
-        for a, (left, own) in enumerate(self._layout):
-            for b, (right, other) in enumerate(self._layout[: a + 1]):
-                products[own, other] = block = left.products(right, weights(a, b), start)
-                products[other, own] = block.T
-        return products
-
-    def _mixed(self, products: Matrix) -> Matrix:
-        return products if self._mixing is None else self._mixing @ products @ self._mixing.T
+    def _derivatives(self, theta: Vector, weights: Vector, outer: bool) -> Point:
+        coefficients, stack, mixing = self._unmixed(theta), self._stack, self._mixing
+        value, gradient, products = self._runs.sum(
+            lambda start, stop: stack.derivatives(self._jet(coefficients, start, stop), weights, start, outer)
+        )
+        if mixing is None:
+            return Point(theta, value, gradient, products)
+        return Point(theta, value, mixing @ gradient, mixing @ products @ mixing.T)
 
     def at(self, theta: Vector) -> Point:
-        coefficients = self._unmixed(theta)
-
-        def in_run(start: int, stop: int) -> tuple[float, Vector, Matrix]:
-            jet = self._jet(coefficients, start, stop)
-            if self._weighted:
-                jet *= self.weights[start:stop]
-            sums = [columns.sums(jet[first(a)], start) for a, (columns, _) in enumerate(self._layout)]
-            return jet[VALUE].sum(), np.concatenate(sums), self._products(lambda a, b: jet[second(a, b)], start)
-
-        value, gradient, hessian = self._runs.sum(in_run)
-        return Point(
-            theta, float(value), gradient if self._mixing is None else self._mixing @ gradient, self._mixed(hessian)
-        )
+        return self._derivatives(theta, self.weights, False)
 
     def meat(self, theta: Vector, weights: Vector) -> Matrix:
         """The weighted sum of the outer products of the rows' scores."""
-        coefficients = self._unmixed(theta)
-
-        def in_run(start: int, stop: int) -> tuple[Matrix]:
-            jet = self._jet(coefficients, start, stop)
-            return (self._products(lambda a, b: weights[start:stop] * jet[first(a)] * jet[first(b)], start),)
-
-        return self._mixed(self._runs.sum(in_run)[0])
+        return self._derivatives(theta, weights, True).hessian
 
     def score_sums(self, theta: Vector, codes: Indices, count: int) -> Matrix:
         """The weighted scores' sums in each of `count` groups, one row per entry of theta."""
         coefficients, firsts = self._unmixed(theta), [first(place) for place in range(len(self.blocks))]
-        reserve_cells(3 * self._width * count + (len(firsts) + 1) * codes.size, "the clusters' sums")
-        slopes = self._by_rows(
-            len(firsts), lambda *run: self._jet(coefficients, *run)[firsts] * self.weights[slice(*run)]
-        )
-        groups = Columns([], None, codes.astype(np.uint32)[None], count)
-        sums = np.vstack(
-            [own.products(groups, values, 0) for (own, _), values in zip(self._layout, slopes, strict=True)]
-        )
+        reserve_cells(3 * self._stack.size * count + (len(firsts) + 1) * codes.size, "the clusters' sums")
+
+        def slopes_in(start: int, stop: int) -> Matrix:
+            return self._jet(coefficients, start, stop)[firsts] * self.weights[start:stop]
+
+        groups, slopes = Columns([], None, codes.astype(np.uint32)[None], count), self._by_rows(len(firsts), slopes_in)
+        sums = np.vstack([own.products(groups, row, 0) for own, row in zip(self._stack.parts, slopes, strict=True)])
         return sums if self._mixing is None else self._mixing @ sums
 
     def scores(self, outputs: Matrix, rows: slice = slice(None)) -> Matrix:

@@ -49,7 +49,7 @@ def _newton_step(gradient: Vector, hessian: Matrix) -> tuple[Vector, bool]:
         for b in range(a):
             lower[a, b] = (-hessian[a, b] - dot(lower[a, :b], lower[b])) / lower[b, b]
         pivot = -hessian[a, a] - dot(lower[a, :a], lower[a])
-        if not pivot > FLAT * abs(hessian[a, a]):
+        if not math.inf > pivot > FLAT * abs(hessian[a, a]):
             return step, False
         lower[a, a] = math.sqrt(pivot)
         step[a] = (step[a] - dot(lower[a, :a], step)) / lower[a, a]
@@ -65,6 +65,16 @@ def _wide_newton_step(gradient: Vector, hessian: Matrix) -> tuple[Vector, bool]:
     if failed or not (np.diag(lower) ** 2 > FLAT * abs(hessian.diagonal())).all():
         return gradient, False
     return lapack.dpotrs(lower, gradient, lower=1)[0], True
+
+
+@kernel
+def _measure(gradient: Vector, theta: Vector, step: Vector, units: Vector) -> tuple[float, float, float]:
+    """A step's promised gain, its squared length in the predictors' units, and the share of it to try first."""
+    length = reach = position = 0.0
+    for j in range(step.size):
+        length += (step[j] / units[j]) ** 2
+        reach, position = max(reach, abs(step[j] / units[j])), max(position, abs(theta[j] / units[j]))
+    return dot(gradient, step), length, min(1.0, (_FIRST_REACH + position) / reach)
 
 
 def _uphill_step(point: Point, units: Vector) -> tuple[Vector, Vector]:
@@ -96,21 +106,24 @@ def maximise(likelihood: Likelihood, start: Vector, enough: float = 0.0) -> Peak
     """For a rough peak, a step that would gain less than `enough` is the last."""
     point, negligible = likelihood.at(start), negligible_gain(likelihood)
     units = likelihood.units.repeat([block.regressors.size for block in likelihood.blocks])
+    solve = _newton_step if start.size < _WIDE else _wide_newton_step
     rounding, previous_gain, creeping = 0.0, math.inf, 0
     for _ in range(MAX_STEPS):
-        if not math.isfinite(point.value + point.hessian.sum()):
+        step, definite = solve(point.gradient, point.hessian)
+        if not math.isfinite(point.value if definite else point.value + point.hessian.sum()):
             break
-        step, definite = (_newton_step if start.size < _WIDE else _wide_newton_step)(point.gradient, point.hessian)
         if not definite:
             step, flattest = _uphill_step(point, units)
-        gain, reach = float(point.gradient @ step), abs(step / units)
+        gain, length, share = _measure(point.gradient, point.theta, step, units)
+        if not math.isfinite(gain):
+            break
         if definite and gain < enough:
             return _stepped(likelihood, point, step, gain)
         if gain < negligible:
             if not definite:
                 return Peak(likelihood, point, True, flattest)
             # At a true peak the steps vanish with the gain. Towards a limit they keep their length.
-            if reach @ reach * likelihood.n > VISIBLE_MOVE**2 / 4 and likelihood.moves(step).max() > VISIBLE_MOVE:
+            if length * likelihood.n > VISIBLE_MOVE**2 / 4 and likelihood.moves(step).max() > VISIBLE_MOVE:
                 creeping += 1
                 if creeping == CREEPING_STEPS:
                     return Peak(likelihood, point, True, step)
@@ -119,9 +132,8 @@ def maximise(likelihood: Likelihood, start: Vector, enough: float = 0.0) -> Peak
             elif gain > 0.5 * previous_gain:
                 return Peak(likelihood, point, True)
         previous_gain = gain
-        share = min(1.0, (_FIRST_REACH + abs(point.theta / units).max()) / reach.max())
         for _ in range(MAX_HALVINGS):
-            trial = likelihood.at(point.theta + share * step)
+            trial = likelihood.at(point.theta + (step if share == 1 else share * step))
             if trial.value < point.value and not rounding:
                 rounding = _rounding(likelihood, point.value)
             if math.inf > trial.value >= point.value + SUFFICIENT_SHARE * share * gain - rounding:

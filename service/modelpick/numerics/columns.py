@@ -50,6 +50,10 @@ class Runs:
         map_shared(lambda run: function(*run), self.edges, self.rows)
 
     def sum(self, function: Callable[[int, int], Sums]) -> Sums:
+        if self._lanes == 1:
+            checkpoint()
+            return function(0, self.rows)
+
         def add(a: Sums, b: Sums) -> Sums:
             return cast(Sums, tuple(map(operator.add, a, b)))
 
@@ -60,8 +64,6 @@ class Runs:
         def in_lane(lane: int) -> Sums:
             return reduce(add, map(in_run, self.edges[lane :: self._lanes]))
 
-        if self._lanes == 1:
-            return in_run(self.edges[0])
         return reduce(add, map_shared(in_lane, range(self._lanes), self.rows))
 
 
@@ -88,7 +90,7 @@ def _load(addresses: Indices, centres: Vector, start: int, count: int, block: Ma
 
 
 @kernel
-def _add_to(
+def add_combination(
     addresses: Indices, centres: Vector, codes: Codes, coefficients: Vector, start: int, predictor: Vector
 ) -> None:
     first = int(addresses.size > 0 and addresses[0] == 0)
@@ -113,7 +115,7 @@ def _add_to(
 
 
 @kernel
-def _sums(addresses: Indices, centres: Vector, codes: Codes, size: int, values: Vector, start: int) -> Vector:
+def column_sums(addresses: Indices, centres: Vector, codes: Codes, size: int, values: Vector, start: int) -> Vector:
     sums = np.zeros(size)
     for j in range(addresses.size):
         source, centre, total = _column(addresses[j], start, values.size), centres[j], 0.0
@@ -161,7 +163,7 @@ def _tile(height: int) -> Matrix:
 
 
 @kernel
-def _products(
+def column_products(
     addresses: Indices, centres: Vector, others: Indices, their_centres: Vector, same: bool, values: Vector, start: int
 ) -> Matrix:
     height, width = (addresses.size + 3) // 4 * 4, (others.size + 3) // 4 * 4
@@ -228,48 +230,48 @@ class Columns:
         # Kernels take the columns by address, since numba has no cheap way to pass a list of arrays.
         if isinstance(numbers, np.ndarray):
             self.numbers = numbers = np.ascontiguousarray(numbers, np.float64)
-            self._addresses = np.arange(len(numbers)) * (8 * numbers.shape[1]) + numbers.ctypes.data
+            self.addresses = np.arange(len(numbers)) * (8 * numbers.shape[1]) + numbers.ctypes.data
         else:
             assert all(own is None or (own.flags.c_contiguous and own.dtype == np.float64) for own in numbers)
-            self._addresses = np.array([0 if own is None else own.ctypes.data for own in numbers], np.int64)
+            self.addresses = np.array([0 if own is None else own.ctypes.data for own in numbers], np.int64)
 
     def add_to(self, predictor: Vector, coefficients: Vector, start: int) -> None:
-        _add_to(self._addresses, self.centres, self.codes, coefficients, start, predictor)
+        add_combination(self.addresses, self.centres, self.codes, coefficients, start, predictor)
 
     def sums(self, values: Vector, start: int) -> Vector:
-        return _sums(self._addresses, self.centres, self.codes, self.size, values, start)
+        return column_sums(self.addresses, self.centres, self.codes, self.size, values, start)
 
     def products(self, other: "Columns", values: Vector, start: int) -> Matrix:
         height, width = len(self.numbers), len(other.numbers)
-        operands = self._addresses, self.centres, other._addresses, other.centres, other is self
+        operands = self.addresses, self.centres, other.addresses, other.centres, other is self
         length = max(_WORK_PER_CALL // (height * width + 1), _TILE)
-        dense = _products(*operands, values[:length], start)
+        dense = column_products(*operands, values[:length], start)
         for first in range(length, values.size, length):
             checkpoint()
-            dense += _products(*operands, values[first : first + length], start + first)
+            dense += column_products(*operands, values[first : first + length], start + first)
         if dense.shape == (self.size, other.size):
             return dense
         products = np.zeros((self.size, other.size))
         products[:height, :width] = dense
-        _add_by_codes(products, self._addresses, self.centres, other.codes, values, start)
+        _add_by_codes(products, self.addresses, self.centres, other.codes, values, start)
         cross_tabulate(products, self.codes, other.codes, values, start, 0)
         mirror = products if other is self else np.zeros((width, self.size))
         if other is not self:
-            _add_by_codes(mirror, other._addresses, other.centres, self.codes, values, start)
+            _add_by_codes(mirror, other.addresses, other.centres, self.codes, values, start)
         products[height:, :width] = mirror[:width, height:].T
         return products
 
     def block(self, start: int, stop: int) -> Matrix:
         """The numbers in a run of rows."""
         block = np.empty((len(self.numbers), stop - start))
-        _load(self._addresses, self.centres, start, stop - start, block)
+        _load(self.addresses, self.centres, start, stop - start, block)
         return block
 
     def take(self, rows: Indices) -> "Columns":
         if isinstance(self.numbers, np.ndarray):
             numbers = self.numbers.take(rows, axis=1)
         else:
-            numbers = np.array([np.ones(rows.size) if own is None else own[rows] for own in self.numbers])
+            numbers = np.array([np.ones(rows.size) if own is None else own.take(rows) for own in self.numbers])
         numbers = numbers.reshape(self.centres.size, rows.size)
         numbers -= self.centres[:, None]
         codes = self.codes.take(rows, axis=1) if len(self.codes) else self.codes

@@ -1,0 +1,105 @@
+"""The columns of several linear predictors side by side, so that a step of Newton's method takes two kernel calls."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from modelpick.arrays import Indices, Matrix, Vector, kernel
+from modelpick.numerics.columns import NO_CODES, Codes, Columns, add_combination, column_products, column_sums
+from modelpick.numerics.jets import VALUE, first, first_row, second
+
+_WIDE = 100  # columns; beside their products, a call from Python costs nothing
+
+
+@kernel
+def _predict(
+    addresses: Indices, centres: Vector, codes: Codes, ends: Indices, theta: Vector, start: int, stop: int
+) -> Matrix:
+    predictors = np.zeros((ends.size // 2, stop - start))
+    for a in range(len(predictors)):
+        own = slice(ends[2 * a], ends[2 * a + 1])
+        add_combination(addresses[own], centres[own], codes, theta[own], start, predictors[a])
+    return predictors
+
+
+@kernel
+def _accumulate(
+    addresses: Indices,
+    centres: Vector,
+    codes: Codes,
+    ends: Indices,
+    jet: Matrix,
+    weights: Vector,
+    outer: bool,
+    start: int,
+) -> tuple[float, Vector, Matrix]:
+    gradient, products, total = np.zeros(addresses.size), np.empty((addresses.size, addresses.size)), 0.0
+    values, sizes = np.empty(jet.shape[1]), weights[start:]
+    for i in range(values.size):
+        total += sizes[i] * jet[VALUE, i]
+    for a in range(ends.size // 2):
+        own, row = slice(ends[2 * a], ends[2 * a + 1]), first_row(a)
+        for b in range(a if outer else a + 1, -1, -1):  # first the gradient, as if of a further predictor
+            other = own if b > a else slice(ends[2 * b], ends[2 * b + 1])
+            factor = jet[row if outer or b > a else row + 1 + b]
+            for i in range(values.size):
+                values[i] = sizes[i] * factor[i] * (jet[first_row(b), i] if outer else 1.0)
+            if b > a or (own.stop - own.start == 1 and addresses[own.start] == 0):  # a constant needs only sums
+                sums = column_sums(addresses[other], centres[other], codes, other.stop - other.start, values, start)
+                block = sums.reshape(1, sums.size)
+            else:
+                block = column_products(
+                    addresses[own], centres[own], addresses[other], centres[other], a == b, values, start
+                )
+            for j in range(len(block)):
+                for k in range(block.shape[1]):
+                    if b > a:
+                        gradient[own.start + k] = block[j, k]
+                    else:
+                        products[own.start + j, other.start + k] = products[other.start + k, own.start + j] = block[
+                            j, k
+                        ]
+    return total, gradient, products
+
+
+class Stack:
+    """A predictor with dummies or very many columns is left out of the kernels, and worked on by itself."""
+
+    def __init__(self, parts: Sequence[Columns]) -> None:
+        edges = list(accumulate((own.size for own in parts), initial=0))
+        self.parts, self.slices, self.size = parts, list(map(slice, edges, edges[1:])), edges[-1]
+        self.dummies = sum(own.dummies for own in parts)
+        self._apart = [place for place, own in enumerate(parts) if own.dummies or own.size > _WIDE]
+        addresses, centres, ends = np.zeros(self.size, np.int64), np.zeros(self.size), []
+        for place, (own, start) in enumerate(zip(parts, edges, strict=False)):
+            ends += [start, start if place in self._apart else start + own.size]
+            if place not in self._apart:
+                addresses[start : ends[-1]], centres[start : ends[-1]] = own.addresses, own.centres
+        self._operands = addresses, centres, NO_CODES, np.array(ends)
+
+    def predictors(self, coefficients: Vector, start: int, stop: int) -> Matrix:
+        predictors = _predict(*self._operands, coefficients, start, stop)
+        for place in self._apart:
+            self.parts[place].add_to(predictors[place], coefficients[self.slices[place]], start)
+        return predictors
+
+    def derivatives(
+        self, jet: Matrix, weights: Vector, start: int, outer: bool = False
+    ) -> tuple[float, Vector, Matrix]:
+        """A weighted sum over a run of rows, with its gradient and Hessian, from the rows' jet in the predictors.
+
+        With `outer`, the products of the first derivatives take the place of the second, and there is no gradient.
+        """
+        total, gradient, products = _accumulate(*self._operands, jet, weights, outer, start)
+        for a in self._apart:
+            left, own, sizes = self.parts[a], self.slices[a], weights[start : start + jet.shape[1]]
+            slopes = sizes * jet[first(a)]
+            gradient[own] = 0.0 if outer else left.sums(slopes, start)
+            for b, (right, other) in enumerate(zip(self.parts, self.slices, strict=True)):
+                if b <= a or b not in self._apart:
+                    block = left.products(right, slopes * jet[first(b)] if outer else sizes * jet[second(a, b)], start)
+                    products[own, other] = block
+                    if b != a:
+                        products[other, own] = block.T
+        return total, gradient, products
