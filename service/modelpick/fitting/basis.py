@@ -7,11 +7,9 @@ import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.budget import reserve_cells
-from modelpick.fitting.regressors import Regressors as Regressors
+from modelpick.fitting.regressors import Regressors
 from modelpick.numerics.columns import Columns
 from modelpick.numerics.factorise import Factor, factorise, inverse_of_lower, row_blocks, standardised_rows
-
-Dense = Regressors
 
 _CACHED_CELLS = 60_000
 

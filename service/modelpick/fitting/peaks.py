@@ -7,9 +7,9 @@ from scipy.linalg import lapack
 
 from modelpick.arrays import Matrix, Vector
 from modelpick.families.family import Family, Parameter, Part, Restriction, Rough, Start
-from modelpick.fitting.basis import Regressors
 from modelpick.fitting.likelihood import Block, Likelihood
 from modelpick.fitting.newton import Peak, maximise, negligible_gain
+from modelpick.fitting.regressors import Regressors
 from modelpick.numerics.factorise import inverse_of_lower
 from modelpick.numerics.jets import VALUE
 
