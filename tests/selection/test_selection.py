@@ -7,6 +7,8 @@ import statsmodels.api as sm
 from scipy import stats
 from statsmodels.stats.diagnostic import compare_cox, compare_encompassing, compare_j
 
+from modelpick.data.table import Table
+from modelpick.selection import orders
 from tests.support.reference import CRITERIA, HALD, close_to, criteria, design, every_subset, numbers, table
 from tests.support.searches import problem
 
@@ -170,6 +172,15 @@ def test_polynomials_far_from_the_origin(api):
                 scaled = answer["scaled_polynomial"]
                 fitted = np.polyval(scaled["coefficients"][::-1], (x - scaled["centre"]) / scaled["scale"])
                 assert ((y - fitted) ** 2).sum() == pytest.approx(rss)
+
+
+def test_orders_are_the_same_without_the_pass_for_press(kernels, monkeypatch):
+    series = Table.of_fields({"y": np.random.default_rng(0).normal(size=80).cumsum().tolist()})
+    options = orders.OrderOptions(kind="autoregression", max_order=9)
+    whole = orders.select_order(series, options).orders
+    monkeypatch.setattr(orders, "_UNASKED_PRODUCTS", 0)
+    for quick, order in zip(orders.select_order(series, options).orders, whole, strict=True):
+        assert quick.criteria == pytest.approx(order.criteria | {"press": None, "tic": None})
 
 
 def test_autoregression_on_a_common_sample_without_gaps(api):

@@ -7,8 +7,7 @@ from modelpick.data.columns import LOGICAL_LEVELS, Categories, tidy
 from modelpick.data.sample import ColumnUse, Sample
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.formula.arithmetic import Calculator, flag, is_logical, listed, literal_numbers, operand_uses
-from modelpick.formula.bases import NaturalSpline, quantiles
-from modelpick.formula.bases import Polynomials as Polynomials
+from modelpick.formula.bases import NaturalSpline, Polynomials, quantiles
 from modelpick.formula.syntax import Node
 
 Values = Matrix | Categories

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelpick.arrays import Mask, Masks, Vector
+from modelpick.arrays import Mask, Masks
 from modelpick.budget import BUDGET, checkpoint, reserve_cells
 from modelpick.criteria.definitions import Criterion, Fits
 from modelpick.errors import OutOfTime, Refusal, quote, quote_all
@@ -20,7 +20,7 @@ from modelpick.selection.exact.leaderboard import Leaderboard
 from modelpick.selection.exact.leverage import leverage_floor
 from modelpick.selection.exact.linear_branch import LinearBranch
 from modelpick.selection.exact.search import Task
-from modelpick.selection.regressions import HUGE, WIDE, Regressions, added_terms
+from modelpick.selection.regressions import HUGE, WIDE, Regressions, added_terms, fits_from
 from modelpick.selection.scorer import Batch, Scorer
 from modelpick.selection.space import Space
 from modelpick.selection.walker import UpdatingWalker, Walker
@@ -71,21 +71,16 @@ class LinearScorer(Scorer):
     def _unchecked(self, masks: Masks, with_rows: bool, widest_first: bool) -> Fits:
         if with_rows or not widest_first or not len(masks):
             return self.least_squares.score(masks, with_rows)
-        return self.fits_from(*self._regressions(masks)[:2])
+        return fits_from(self.least_squares, *self._regressions(masks)[:2])
 
     def estimate_listed(self, masks: Masks, with_rows: bool) -> Batch:
         rss, ranks, values, std_errors = self._estimations(masks)
-        fits = self.score(masks, with_rows) if with_rows else self._checked(masks, self.fits_from(rss, ranks))
+        fits = (
+            self.score(masks, with_rows)
+            if with_rows
+            else self._checked(masks, fits_from(self.least_squares, rss, ranks))
+        )
         return Batch(fits, values, std_errors)
-
-    def fits_from(self, scaled_rss: Vector, ranks: Vector) -> Fits:
-        """From what a kernel found in the factor's units. A perfect fit has an RSS of 0, and a saturated one NaN."""
-        rss, k = scaled_rss * self.least_squares.unit, ranks + self.context.shared_parameters
-        if self.least_squares.exact_fit:
-            rss[rss <= self.least_squares.zero_rss] = 0.0
-            rss[k > self.context.n] = np.nan
-        undefined = np.full(rss.size, np.nan)
-        return Fits(self.context.deviance(rss), k, rss, undefined, undefined)
 
     def _checked(self, masks: Masks, fits: Fits) -> Fits:
         if self.least_squares.exact_fit:
@@ -146,7 +141,7 @@ class LinearScorer(Scorer):
     def walker(self, mask: Mask, with_rows: bool = False) -> Walker:
         # Updating takes a huge term out anew at each step. Saturated fits need it, since it lets them pass.
         afresh = with_rows or (self._widest > max(HUGE, self._widths.size**1.5) and not self.least_squares.exact_fit)
-        return Walker(self, mask, with_rows) if afresh else UpdatingWalker(self, mask)
+        return Walker(self, mask, with_rows) if afresh else UpdatingWalker(self, self.least_squares, mask)
 
     def root(self, board: Leaderboard, space: Space) -> Task:
         if self.least_squares.exact_fit and not self._saturated and space.most == space.free.size:

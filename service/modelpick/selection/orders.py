@@ -7,7 +7,7 @@ import numpy as np
 
 from modelpick.arrays import Matrix, Vector
 from modelpick.budget import reserve_cells
-from modelpick.criteria.definitions import CRITERIA, CriterionName
+from modelpick.criteria.definitions import CRITERIA, CriterionName, Fits
 from modelpick.criteria.ordering import RankedModel, Ranking, saturation_notices
 from modelpick.data.sample import Sample, Summary, check_design_size
 from modelpick.data.table import Table
@@ -19,6 +19,7 @@ from modelpick.formula.design import INTERCEPT
 from modelpick.formula.variables import MAX_POLYNOMIAL_DEGREE
 from modelpick.options import Count, Schema
 from modelpick.results import Coefficient, Result, defined
+from modelpick.selection.regressions import fits_from
 
 _UNASKED_PRODUCTS = 5e8  # rows times orders squared; past this, PRESS and TIC wait to be asked for
 _UNEVEN_STEP = 1.4  # times the shortest; calendar months differ by a tenth, and a skipped value doubles a step
@@ -71,6 +72,12 @@ class Orders(Result):
     """Null for an autoregression."""
 
 
+def _leading_fits(least_squares: LeastSquares) -> Fits:
+    """The factor's basis is built from the columns in order, so each model leaves the response's later coordinates."""
+    ranks, squares = least_squares.factor.heights[:-1], np.append(least_squares.factor.coordinates[-1] ** 2, 0)
+    return fits_from(least_squares, np.cumsum(squares[::-1])[::-1][ranks], ranks.astype(np.float64))
+
+
 class _Nested:
     """The models made of the first 1, 2, ... columns."""
 
@@ -81,7 +88,7 @@ class _Nested:
         least_squares = LeastSquares(columns, np.arange(1, top + 2), y, Weights.equal(y.size))
         masks = np.tri(top + 1, top, -1, np.bool_)
         with_rows = CRITERIA[criterion].needs_rows or y.size * top**2 <= _UNASKED_PRODUCTS
-        fits = least_squares.score(masks, with_rows)
+        fits = least_squares.score(masks, with_rows) if with_rows else _leading_fits(least_squares)
         if (fits.rss == 0).any():
             detail = (
                 f"Order {(fits.rss == 0).argmax()} is a perfect fit. Its error variance is 0, so no criterion applies."

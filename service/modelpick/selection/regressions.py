@@ -11,6 +11,7 @@ import numpy as np
 
 from modelpick.arrays import Indices, Mask, Masks, Matrix, Vector, inlined, kernel, lean_kernel
 from modelpick.budget import checkpoint, reserve_cells, scratch
+from modelpick.criteria.definitions import Fits
 from modelpick.fitting.least_squares import LeastSquares
 from modelpick.numerics.orthogonal import dot
 
@@ -253,6 +254,16 @@ class Regressions:
                 checkpoint()
                 _run(stack, masks, out, _WORK_PER_CALL)
         return stack
+
+
+def fits_from(least_squares: LeastSquares, scaled_rss: Vector, ranks: Vector) -> Fits:
+    """From what was found in the factor's units. A perfect fit has an RSS of 0, and a saturated one NaN."""
+    context, undefined = least_squares.context, np.full(ranks.size, np.nan)
+    rss, k = scaled_rss * least_squares.unit, ranks + context.shared_parameters
+    if least_squares.exact_fit:
+        rss[rss <= least_squares.zero_rss] = 0.0
+        rss[k > context.n] = np.nan
+    return Fits(context.deviance(rss), k, rss, undefined, undefined.copy())
 
 
 def added_terms(masks: Masks) -> Masks:

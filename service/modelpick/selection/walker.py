@@ -1,17 +1,14 @@
 """A current model, and the fits of the models one term away from it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from modelpick.arrays import Indices, Mask, Matrix, Vector, inlined, kernel
 from modelpick.budget import checkpoint
 from modelpick.criteria.definitions import Fits
+from modelpick.fitting.least_squares import LeastSquares
 from modelpick.numerics.orthogonal import dot, extend_basis, reflect, subtract
+from modelpick.selection.regressions import fits_from
 from modelpick.selection.scorer import Scorer
-
-if TYPE_CHECKING:
-    from modelpick.selection.linear import LinearScorer
 
 # The updating kernels keep `coordinates` rotated so that columns order[0], order[1], ... form a lower triangle.
 # place[j] is column j's position in `order`, or one of these:
@@ -134,12 +131,10 @@ class Walker:
 class UpdatingWalker(Walker):
     """Updates one factorisation instead."""
 
-    scorer: "LinearScorer"
-
-    def __init__(self, scorer: "LinearScorer", mask: Mask) -> None:
+    def __init__(self, scorer: Scorer, least_squares: LeastSquares, mask: Mask) -> None:
         super().__init__(scorer, np.zeros_like(mask), with_rows=False)
-        self._starts = scorer.least_squares.starts
-        coordinates, floors = scorer.least_squares.factor.coordinates.copy(), scorer.least_squares.factor.floors
+        self._least_squares, self._starts = least_squares, least_squares.starts
+        coordinates, floors = least_squares.factor.coordinates.copy(), least_squares.factor.floors
         self._state = (coordinates, floors, np.zeros(len(floors), np.int64), np.full(len(floors) - 1, _OUTSIDE))
         _update(*self._state, 0, self._starts[0])
         for term in np.flatnonzero(mask).tolist():
@@ -148,7 +143,7 @@ class UpdatingWalker(Walker):
     def neighbours(self, terms: Indices) -> Fits:
         """A perfect fit has an RSS of 0, and a saturated one NaN."""
         checkpoint()
-        return self.scorer.fits_from(*_neighbours(*self._state, self._starts, terms))
+        return fits_from(self._least_squares, *_neighbours(*self._state, self._starts, terms))
 
     def switch(self, term: int) -> None:
         checkpoint()

@@ -14,30 +14,29 @@ from modelpick.reports.fitted import Fitted
 from modelpick.reports.new_rows import NewRows
 from modelpick.reports.predictions import Predictions, Predictor
 from modelpick.results import Notice
-from modelpick.selection.averaging.weighing import Weighing, affordable_refits
+from modelpick.selection.averaging.weighing import MOST_REFITTED, Weighing, affordable_refits
 from modelpick.selection.scorer import Scorer
 
-_SECONDS_PER_MODEL, _SECONDS_PER_CELL = 4e-4, 2e-8  # a cell is one coefficient at one new row
-_MOST_MEANS, _MEANS_AT_ONCE = 3e8, 200_000  # models times new rows
+_SECONDS_PER_MODEL, _SECONDS_PER_CELL = 4e-4, 3e-8  # a cell is one coefficient at one new row
+_MOST_MEANS, _MEANS_AT_ONCE = 300_000_000, 200_000  # models times new rows
 
 
-def _linear_mean(weighing: Weighing, new: NewRows) -> Vector | None:
-    """Over all the models of a normal linear search, from their coefficients alone. None if that is too much work."""
+def _linear_mean(weighing: Weighing, new: NewRows) -> Vector:
+    """Over the models of a normal linear search, from their coefficients alone."""
     model, rows = new.model, new.sample.rows
     if model.family.link == "identity" and not model.logged:
         return new.linear_predictors(weighing.pool.full().values)
-    if weighing.count * rows > _MOST_MEANS:
-        return None
-    total = np.zeros(rows)
-    for _, batch, weights in weighing.groups():
-        for start, stop in row_blocks(weights.size, _MEANS_AT_ONCE // (rows + 1) + 1):
-            own = start + np.flatnonzero(weights[start:stop])
+    sums, total = np.zeros(rows), 0.0
+    for _, batch, weights in weighing.thinned(_MOST_MEANS // (rows + 1) + 1):
+        weighty, total = np.flatnonzero(weights), total + weights.sum()
+        for start, stop in row_blocks(weighty.size, _MEANS_AT_ONCE // (rows + 1) + 1):
+            own = weighty[start:stop]
             locations = new.linear_predictors(batch.values[:, own].T)
             log_sigmas = np.subtract.outer(np.log(batch.fits.rss[own] / model.sample.n), np.log(new.precisions)) / 2
             predictors = np.array([locations.ravel(), log_sigmas.ravel()])
             means = Fitted(model.family, predictors, np.ones(locations.size), model.logged).mean()
-            total += weights[own] @ means.reshape(locations.shape)
-    return total / weighing.pool.weight
+            sums += weights[own] @ means.reshape(locations.shape)
+    return sums / total
 
 
 def average_predictions(scorer: Scorer, weighing: Weighing, predictor: Predictor, leader: Mask) -> Predictions | None:
@@ -56,16 +55,16 @@ def _average(scorer: Scorer, weighing: Weighing, predictor: Predictor, leader: M
 
     new = predictor.new
     cells = new.sample.rows * len(scorer.model.coefficient_names)
-    most = affordable_refits(
-        _SECONDS_PER_MODEL + _SECONDS_PER_CELL * cells + scorer.cost(leader[None], with_rows=False)
-    )
+    # A linear model's means need no refits, so only its intervals rest on those.
+    each = _SECONDS_PER_MODEL + _SECONDS_PER_CELL * cells + scorer.cost(leader[None], with_rows=False)
+    most = affordable_refits(each) if scorer.model.linear else MOST_REFITTED
     masks, weights = weighing.representatives(most)
     fits = zip(weights.tolist(), map(refit, masks), strict=True)
     proper = (pair for pair in fits if not pair[1].problem(allow_separation=True))
     predictions = predictor.average(proper, scorer.inflation)
-    if not scorer.model.linear or weighing.count <= most or (mean := _linear_mean(weighing, new)) is None:
+    if not scorer.model.linear or weighing.count <= most:
         return predictions
     assert predictions.mean is not None
-    shift = new.sample.spread(mean) - predictions.mean
+    shift = new.sample.spread(_linear_mean(weighing, new)) - predictions.mean
     moved = {name: getattr(predictions, name) + shift for name in ("mean", "mean_lower", "mean_upper")}
     return replace(predictions, **moved)

@@ -2,9 +2,10 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,9 +25,10 @@ _NEGLIGIBLE_WEIGHT = 1e-10  # of all the models that lack a term, beside the lea
 _FEW_CANDIDATES = 16
 _WEIGHING_TIME, _ENUMERATION_TIME, _SAMPLING_TIME = 0.95, 0.7, 0.8  # shares of what is left
 _DRAWS_PER_BATCH = 256
-_OVERDRAW, _THRESHOLDS = 16, 16
-_MOST_REFITTED = 4096
-_LEAST_REFITTED, _REFITTING_SECONDS = 64, 6.0
+_HALVINGS = 4
+_OVERDRAW = 2**_HALVINGS
+MOST_REFITTED = 4096
+_LEAST_REFITTED, _REFITTING_SECONDS = 16, 4.0
 _SANDWICH_SECONDS = 5e-4
 
 
@@ -50,28 +52,34 @@ class Weighing:
     error: float | None = None
     total_error: float = 0.0
 
+    def thinned(self, most: int) -> Iterator[Group]:
+        """The groups, with about so many positive weights at most. If all fit, only negligible ones go."""
+        threshold, carried = (
+            self.pool.weight * (_NEGLIGIBLE_WEIGHT / self.count if self.count <= most else 1 / most),
+            0.5,
+        )
+        for group in self.groups():
+            weights, carried = _thin(group.weights, threshold, carried)
+            yield group._replace(weights=weights)
+
     def representatives(self, most: int) -> tuple[Masks, Vector]:
-        """At most so many models, and weights that stand for all. The heavier ones keep their own."""
-        least = self.pool.weight * (_NEGLIGIBLE_WEIGHT / self.count if self.count <= most else 1 / (_OVERDRAW * most))
-        thinned = _thinned(((group.masks, group.weights) for group in self.groups()), least)
-        thresholds = np.geomspace(least, self.pool.weight / most, _THRESHOLDS)
-        counts = np.array([np.minimum(thinned[1] / threshold, 1).sum() for threshold in thresholds])
-        return _thinned([thinned], thresholds[min(int((counts > most).sum()), _THRESHOLDS - 1)])
+        """At most so many models, and weights that stand for all. As many as can keep their own."""
+        kept = [(masks[weights > 0], weights[weights > 0]) for masks, _, weights in self.thinned(_OVERDRAW * most)]
+        masks, weights = map(np.concatenate, zip(*kept, strict=True))
+        thinner = (_thin(weights, self.pool.weight / most / 2**halvings)[0] for halvings in range(_HALVINGS, -2, -1))
+        weights = next(own for own in chain([weights], thinner) if np.count_nonzero(own) <= most)
+        return masks[weights > 0], weights[weights > 0]
 
 
-def _thinned(runs: Iterable[tuple[Masks, Vector]], threshold: float) -> tuple[Masks, Vector]:
+def _thin(weights: Vector, threshold: float, carried: float = 0.5) -> tuple[Vector, float]:
     """Systematic sampling: of the models that weigh less than the threshold, one is kept for each such weight."""
-    carried, kept = 0.5, []
-    for masks, weights in runs:
-        tally = np.cumsum(np.append(carried, np.minimum(weights / threshold, 1)))
-        chosen, carried = (np.diff(np.floor(tally)) > 0) | (weights >= threshold), tally[-1] % 1
-        kept.append((masks[chosen], np.maximum(weights[chosen], threshold)))
-    masks, weights = map(np.concatenate, zip(*kept, strict=True))
-    return masks, weights
+    tally = np.cumsum(np.append(carried, np.minimum(weights / threshold, 1)))
+    chosen = (np.diff(np.floor(tally)) > 0) | (weights >= threshold)
+    return np.maximum(weights, threshold) * chosen, tally[-1] % 1
 
 
 def affordable_refits(seconds_each: float) -> int:
-    return int(np.clip(_REFITTING_SECONDS / seconds_each, _LEAST_REFITTED, _MOST_REFITTED))
+    return int(np.clip(_REFITTING_SECONDS / seconds_each, _LEAST_REFITTED, MOST_REFITTED))
 
 
 class Scales:
