@@ -160,6 +160,24 @@ def test_the_means_of_many_linear_models_are_averaged_exactly(api, response):
     assert (np.array(found["mean_lower"]) < found["mean"]).all()
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_absorbed_effects_give_the_search_of_their_dummies(api, family):
+    random = np.random.default_rng(2)
+    x, new = random.normal(size=(200, 13 if family == "gaussian" else 4)), {"firm": ["f3"]}
+    x[:, :2], new = X[:, :2], new | new_data(random.normal(size=(1, x.shape[1])))["columns"]
+    data = table(x, COUNTS, firm=[f"f{row % 9}" for row in range(200)])
+    request = {"data": data, "formula": "y ~ .", "family": family, "average": True, "new_data": {"columns": new}}
+    absorbed, coded = (api.post("subsets", **request, **{way: ["firm"]}) for way in ("absorb", "keep"))
+    for ours, theirs in zip(absorbed["models"], coded["models"], strict=True):
+        assert (ours["criteria"], ours["weight"]) == (
+            pytest.approx(theirs["criteria"]),
+            pytest.approx(theirs["weight"]),
+        )
+    assert absorbed["averaged"]["full"][0] == pytest.approx(coded["averaged"]["full"][1])
+    means = [answer["averaged"]["predictions"]["mean"] for answer in (absorbed, coded)]
+    assert means[0] == pytest.approx(means[1], rel=1e-3)
+
+
 def test_a_nearly_saturated_choice_is_flagged(api):
     x, y = np.random.default_rng(3).normal(size=(16, 14)), np.random.default_rng(0).normal(size=16)
     for path, request in (

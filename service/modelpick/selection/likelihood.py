@@ -46,7 +46,7 @@ class _Entry(NamedTuple):
     trace: float
     aliased: list[int]
     separated: bool
-    problem: Refusal | None
+    failed: bool
     report: _Report | None
 
 
@@ -66,6 +66,7 @@ class LikelihoodScorer(Scorer):
         self.model, self._fitter, self._starts = model, Fitter(model), model.design.starts
         self._anchor: Fit | None = None
         self._known: dict[bytes, _Entry] = {}
+        self._failures: dict[bytes, Refusal] = {}
         self._overdispersion: list[Notice] | None = None
         everything = np.ones(len(model.design.labels), np.bool_)
         full_cost, estimated = self._fit_costs(len(model.design.names)), math.nan
@@ -76,7 +77,7 @@ class LikelihoodScorer(Scorer):
         if len(model.design.names) < model.sample.n and (wants_c_hat or full_cost < _CHEAP_FULL_MODEL):
             self._overdispersion = []
             self.start_from(everything)
-            if self._anchor and not self._entry(everything).problem:
+            if self._anchor and not self._entry(everything).failed:
                 estimated, self._overdispersion = c_hat(self._anchor), overdispersion_notices(self._anchor)
         if criterion.needs == "c_hat":
             self._overdispersion, self.inflation = [], given_c_hat or estimated
@@ -84,6 +85,8 @@ class LikelihoodScorer(Scorer):
         self.context = Context(model.sample.n, c_hat=given_c_hat or estimated, pseudo_likelihood=pseudo)
 
     def start_from(self, mask: Mask) -> None:
+        if mask.tobytes() in self._failures:
+            return
         with scratch():
             fit = self.fit(mask)
             self._remember(mask, fit)
@@ -100,19 +103,29 @@ class LikelihoodScorer(Scorer):
         if entry is None:
             aliased = np.delete(fit.columns, fit.basis.kept).tolist() if fit.basis.kept.size < fit.columns.size else []
             deviance, problem = -2 * fit.log_likelihood if usable else math.nan, fit.problem(allow_separation=True)
-            entry = _Entry(deviance, fit.n_parameters, math.nan, aliased, fit.separated, problem, None)
-        if with_rows and not entry.problem:
+            entry = _Entry(deviance, fit.n_parameters, math.nan, aliased, fit.separated, problem is not None, None)
+            if problem:
+                self._note_failure(mask, problem)
+                entry = entry._replace(
+                    report=_Report(Estimates(*np.full((2, len(self.model.coefficient_names)), np.nan)), [])
+                )
+        if with_rows and not entry.failed:
             entry = entry._replace(trace=fit.trace())
         if (with_report or self._keeps_reports) and not entry.report:
-            entry = entry._replace(report=self._report(mask, fit, entry))
+            entry = entry._replace(report=self._report(fit))
         self._known[mask.tobytes()] = entry
         return entry
 
-    def _report(self, mask: Mask, fit: Fit, entry: _Entry) -> _Report:
-        if entry.problem:
-            return _Report(Estimates(*np.full((2, len(self.model.coefficient_names)), np.nan)), [])
+    def _note_failure(self, mask: Mask, problem: Refusal) -> None:
+        """Failures are slow, so where they are the rule the search ends at once."""
+        detail = f"In the candidate with {quote_all(self.labels(mask)) or 'no terms'}: {problem.detail}"
+        self._failures[mask.tobytes()] = Refusal(detail, *problem.path)
+        if 2 * len(self._failures) > len(self._known) + 2:
+            raise Refusal(detail, *problem.path)
+
+    def _report(self, fit: Fit) -> _Report:
         estimates = fit.estimates()
-        if entry.separated:
+        if fit.separated:
             by_column, kept = estimates.values.reshape(self.model.mean_blocks, -1), fit.columns[fit.basis.kept]
             by_column[:, kept] = np.nan_to_num(by_column[:, kept], nan=np.inf)
         # Without the full model to go by, the chosen one must show it.
@@ -121,7 +134,7 @@ class LikelihoodScorer(Scorer):
 
     def _entry(self, mask: Mask, with_rows: bool = False, with_report: bool = False) -> _Entry:
         entry = self._known.get(mask.tobytes())
-        lacks_trace = entry and with_rows and math.isnan(entry.trace) and not entry.problem
+        lacks_trace = entry and with_rows and math.isnan(entry.trace) and not entry.failed
         if entry is None or lacks_trace or (with_report and not entry.report):
             with scratch():
                 entry = self._remember(mask, self.fit(mask), with_rows, with_report)
@@ -158,7 +171,7 @@ class LikelihoodScorer(Scorer):
 
     def least_misfit(self, mask: Mask) -> float:
         entry = self._entry(mask)
-        return -math.inf if entry.problem else entry.deviance - _DEVIANCE_MARGIN
+        return -math.inf if entry.failed else entry.deviance - _DEVIANCE_MARGIN
 
     def outline(self, mask: Mask) -> Outline:
         entry, blocks = self._entry(mask, with_report=True), self.model.mean_blocks
@@ -182,17 +195,13 @@ class LikelihoodScorer(Scorer):
     def separated(self, mask: Mask) -> bool:
         return self._entry(mask).separated
 
-    def _blame(self, mask: Mask, problem: Refusal) -> str:
-        return f"In the candidate with {quote_all(self.labels(mask)) or 'no terms'}: {problem.detail}"
-
     def notices(self, mask: Mask) -> list[Notice]:
-        if problem := self._entry(mask).problem:
-            raise Refusal(self._blame(mask, problem), *problem.path)
         notices = self._reported(mask).notices + (self._overdispersion or [])
-        if failed := {key: entry.problem for key, entry in self._known.items() if entry.problem}:
-            example = self._blame(np.frombuffer(min(failed), np.bool_), failed[min(failed)])
+        if failure := self._failures.get(mask.tobytes()):
+            raise Refusal(failure.detail, *failure.path)
+        if self._failures:
             detail = "Some candidates have no proper fit, and are ranked by the likelihood that they reached."
-            notices.append(Notice("failed_candidates", f"{detail} {example}"))
+            notices.append(Notice("failed_candidates", f"{detail} {self._failures[min(self._failures)].detail}"))
         return notices
 
     def walker(self, mask: Mask, with_rows: bool = False) -> Walker:

@@ -57,12 +57,13 @@ def _average(scorer: Scorer, weighing: Weighing, predictor: Predictor, leader: M
     cells = new.sample.rows * len(scorer.model.coefficient_names)
     # A linear model's means need no refits, so only its intervals rest on those.
     each = _SECONDS_PER_MODEL + _SECONDS_PER_CELL * cells + scorer.cost(leader[None], with_rows=False)
-    most = affordable_refits(each) if scorer.model.linear else MOST_REFITTED
+    from_coefficients = scorer.model.linear and scorer.model.effects is None
+    most = affordable_refits(each) if from_coefficients else MOST_REFITTED
     masks, weights = weighing.representatives(most)
     fits = zip(weights.tolist(), map(refit, masks), strict=True)
     proper = (pair for pair in fits if not pair[1].problem(allow_separation=True))
     predictions = predictor.average(proper, scorer.inflation)
-    if not scorer.model.linear or weighing.count <= most:
+    if not from_coefficients or weighing.count <= most:
         return predictions
     assert predictions.mean is not None
     shift = new.sample.spread(_linear_mean(weighing, new)) - predictions.mean
