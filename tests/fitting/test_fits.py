@@ -278,3 +278,16 @@ def test_limits_of_the_new_families_are_boundary_fits(api):
         assert fit["log_likelihood"] == pytest.approx(within["log_likelihood"])
         assert fit["ancillary"][1]["value"] == last
         assert fit["dispersion"]["value"] == pytest.approx(within["dispersion"]["value"] ** (-1 if last else 1))
+
+
+def test_an_inverse_gaussian_mean_that_runs_off_is_no_separation(api):
+    """Its limit is the Levy distribution, which suits times of which the longest are censored."""
+    y = stats.levy.ppf((np.arange(100) + 0.5) / 100) ** 1.2
+    fit = api.post("fits", data={"columns": {"y": y}}, formula="y ~ 1", family="inverse_gaussian", censored_above=20)
+
+    def loss(log_scale):
+        own = stats.levy(scale=np.exp(log_scale))
+        return -np.where(y < 20, own.logpdf(y), own.logsf(20)).sum()
+
+    assert fit["boundary"]
+    assert fit["log_likelihood"] == pytest.approx(-optimize.minimize_scalar(loss, (-1, 1)).fun)

@@ -71,9 +71,10 @@ class Diagnosis:
     def separated_part(self) -> Part | None:
         if self._cause is None or self._cause.at_infinity != "separation" or not self.peak.converged:
             return None
-        seen = self.model.observations
-        # A truncated density can have a proper limit as its location runs off; a chance cannot pass 1.
-        if seen.entry is not None and not self.model.family.discrete and (self._moves[0, seen.exact] > _DRIFTING).any():
+        seen, support = self.model.observations, self.model.family.support
+        # A chance cannot pass 1, but a density can have a proper limit as its location runs off.
+        densities = seen.exact & (not support.discrete) & ~(support.zero_mass & (seen.y == 0))
+        if self._cause.part == "mean" and (self._moves[0, densities] > _DRIFTING).any():
             return None
         return self._cause.part
 
@@ -83,6 +84,7 @@ class Diagnosis:
             return Refusal(self._exact_fit_cause(), "formula")
         # Truncation can turn what would be a degenerate limit into a distribution, as for a gamma whose shape is 0.
         truncated = self.model.observations.entry is not None and self._cause is family.dispersion
+        truncated &= "constant" not in family.index
         if self.peak.converged and (self._cause is None or self._cause.at_infinity != "no_fit" or truncated):
             return None if allow_separation or self.separated_part is None else self._separation(self.separated_part)
         if unlogged := self._unlogged_offset():

@@ -225,6 +225,7 @@ def _stand_ins(family: Family, y: Vector, bounds: Matrix) -> Vector:
 def read_response(plan: Plan, sample: Sample) -> Response:
     reader, family = _Reader(plan, sample), plan.family
     response = reader.levels() if family.with_levels else reader.counts() if family.discrete else reader.continuous()
-    if family.zero_part == "hurdle" and response.observations.y.all():
+    seen = response.observations
+    if family.zero_part == "hurdle" and (seen.y if seen.bounds is None else seen.bounds[0]).min() > 0:
         raise Refusal(f"A hurdle model needs zeros, but the response {reader.name} has none.", *reader.path)
     return response

@@ -142,7 +142,9 @@ class Memory:
         return claim is youngest and not any(self._fits(other, other.wanted) for other in stuck)
 
     def _refusal(self, claim: Claim, code: str) -> Exception:
-        if self.held - claim.held <= _SMALL_CLAIM < claim.held:  # with the worker to itself, another try would end the same way
+        if (
+            self.held - claim.held <= _SMALL_CLAIM < claim.held
+        ):  # with the worker to itself, another try would end the same way
             return self._too_large("more memory than the worker has")
         return NoRoom(_FULL, code)
 
