@@ -296,6 +296,15 @@ def test_areas_under_awkward_curves(time):
     assert heavy[0, 0] == pytest.approx(time if time < 1 else 1 + (time**0.7 - 1) / 0.7, rel=1e-8, abs=0)
 
 
+@pytest.mark.parametrize("mean", [4000, 1e9])
+def test_the_restricted_mean_of_large_counts(api, mean):
+    data = {"columns": {"y": [mean - 1, mean + 1]}}
+    found = api.post("fits", data=data, formula="y ~ 1", family="poisson", times=[mean + 150, 1e300])["predictions"]
+    own = stats.poisson(mean)
+    expected = mean * own.cdf(mean + 149) + (mean + 150) * own.sf(mean + 150)
+    assert found["restricted_mean"] == [pytest.approx([expected, mean], rel=1e-7)]
+
+
 @pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("k", "poisson")])
 def test_rows_that_aliasing_leaves_open_are_null(api, frame, response, family):
     rows, new = frame.assign(twice=2 * frame.x + 1), at([1, 1], twice=[3, 4])
@@ -322,6 +331,10 @@ def test_a_fit_on_its_boundary_predicts_as_the_smaller_family(api, frame):
     larger, smaller = (predict(api, rows, "k ~ x", family=own, times=2) for own in ("negative_binomial", "poisson"))
     assert larger["boundary"]
     assert numbers(larger["predictions"]) == pytest.approx(numbers(smaller["predictions"]))
+
+
+def test_an_empty_record_is_a_row(api, frame):
+    assert predict(api, frame, "y ~ 1", {"records": [{}]})["predictions"]["mean"] == [pytest.approx(frame.y.mean())]
 
 
 def test_rows_that_are_all_missing(api, frame):

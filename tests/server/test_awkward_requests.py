@@ -91,6 +91,10 @@ class Maker:
         parts = {"scores": scores, "hessian": -np.nan_to_num(scores.T @ scores) - np.eye(k)} if derivatives else {}
         return {"log_likelihoods": self.numbers(), "n_parameters": k} | parts
 
+    def predictions(self, table):
+        points = self.some(quantiles=[[1e-300, 0.5, 1 - 1e-16]], times=[[0, 2], [1e-300, 1e300]])
+        return self.pick({}, {"new_data": self.pick(table["data"], self.data())} | points)
+
     def request(self, path):
         self.support = supports.REAL if path in ("cox", "pretest") else self.support
         table = {"data": self.data()} | self.some(
@@ -102,7 +106,13 @@ class Maker:
         derivatives = self.pick(True, False)
         search = self.some(keep=[["a"]], marginality=[False]) | criterion
         return {
-            "fits": lambda: table | self.model() | {"include": ["scores", "hessian", "log_likelihoods"]},
+            "fits": lambda: (
+                table
+                | self.model()
+                | {"include": ["scores", "hessian", "log_likelihoods"]}
+                | self.pick(clusters, {"serial": True}, {"covariance": "robust"})
+                | self.predictions(table)
+            ),
             "subsets": lambda: (
                 table
                 | self.model()

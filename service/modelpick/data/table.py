@@ -136,7 +136,8 @@ class Table:
 
     def count_rows(self) -> int:
         with within(self.root):
-            return max(map(len, self._sheet.read(self.names[:1])), default=0)
+            names = self.names[:1] or [""] * (self.form == "records")  # a record with no key is still a row
+            return max(map(len, self._sheet.read(names)), default=0)
 
     def refusal(self, detail: str, *path: str | int) -> Refusal:
         return _refusal(self.root, detail, *path)

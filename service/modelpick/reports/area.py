@@ -18,7 +18,8 @@ _TO_MEAN = _TO_SERIES @ chebyshev.chebval(1, chebyshev.chebint(np.eye(_NODES.siz
 _TOLERANCE = 1e-9  # of the last terms of a panel's series, as a share of the whole area
 _MOST_SPLITS = 800  # enough to cross the range of doubles
 _FIRST_SHARE = 1 / 8  # where a panel from 0 is split, since curves can be singular there
-_POINTS_AT_ONCE = 50_000
+_POINTS_AT_ONCE, _STEPS_AT_ONCE = 50_000, 64
+_SUMMED_STEPS = 4096  # of a count, one by one; beyond them a step is a small part of the area
 
 
 def area_under(curves: Curves, count: int, times: Vector) -> Matrix:
@@ -54,10 +55,19 @@ def _panels(curves: Curves, rows: Indices, low: Vector, high: Vector) -> Matrix:
 def area_under_steps(curves: Curves, count: int, times: Vector) -> Matrix:
     """The same for counts, whose curves fall only at whole numbers."""
     areas, rows = np.zeros((count, times.size)), np.arange(count)
-    for start, stop in row_blocks(int(np.ceil(times[-1])), max(1, _POINTS_AT_ONCE // max(count, times.size))):
+    width = min(_STEPS_AT_ONCE, max(1, _POINTS_AT_ONCE // max(count, 1)))
+    for start, stop in row_blocks(int(min(np.ceil(times[-1]), _SUMMED_STEPS)), width):
         steps = np.arange(float(start), stop)
         heights = curves(rows, np.tile(steps, (rows.size, 1)))
         areas[rows] += heights @ (times - steps[:, None]).clip(0, 1)
         if not (rows := rows[heights[:, -1] * times[-1] > _TOLERANCE * areas[rows, -1]]).size:
-            break
+            return areas
+
+    def smoothed(places: Indices, points: Matrix) -> Matrix:
+        """A line through the middles of the steps, which has the same area."""
+        shares, below = np.modf(points + _SUMMED_STEPS - 0.5)
+        return np.asarray((1 - shares) * curves(rows[places], below) + shares * curves(rows[places], below + 1))
+
+    if times[-1] > _SUMMED_STEPS:
+        areas[rows] += area_under(smoothed, rows.size, (times - _SUMMED_STEPS).clip(0))
     return areas
