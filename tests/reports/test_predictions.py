@@ -293,6 +293,8 @@ def test_areas_under_awkward_curves(time):
         expected = special.gamma(1 + 1 / shapes) * special.gammainc(1 / shapes, time**shapes)
     assert weibull[:, 0] == pytest.approx(np.where(expected > 0, expected, time), rel=1e-8, abs=0)
     heavy = area_under(lambda rows, points: np.maximum(points, 1) ** -0.3, 1, np.array([time]))
+    late = area_under(lambda rows, points: np.exp(-points), 1, np.array([time, 1e300]))
+    assert late[0] == pytest.approx([-np.expm1(-time), 1], rel=1e-8, abs=0)
     assert heavy[0, 0] == pytest.approx(time if time < 1 else 1 + (time**0.7 - 1) / 0.7, rel=1e-8, abs=0)
 
 

@@ -15,10 +15,13 @@ Curves = Callable[[Indices, Matrix], Matrix]
 _NODES = chebyshev.chebpts2(17)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _NODES.size - 1)).T
 _TO_MEAN = _TO_SERIES @ chebyshev.chebval(1, chebyshev.chebint(np.eye(_NODES.size), lbnd=-1)) / 2
-_TOLERANCE = 1e-9  # of the last terms of a panel's series, as a share of the whole area
+_TOLERANCE = 1e-8  # of the last terms of a panel's series, as a share of the whole area
 _MOST_SPLITS = 800  # enough to cross the range of doubles
-_FIRST_SHARE = 1 / 8  # where a panel from 0 is split, since curves can be singular there
-_POINTS_AT_ONCE, _STEPS_AT_ONCE = 50_000, 64
+_LEAST_SHARE = 1 / 16  # of a panel's end, at which it is split
+_CROWDING = 4  # a curve can be singular at 0, so a panel from there has its nodes at this power of the usual shares
+_POWERS = np.array([[1], [_CROWDING]])
+_SHARES, _STRETCHES = ((1 + _NODES) / 2) ** _POWERS, _POWERS * ((1 + _NODES) / 2) ** (_POWERS - 1)
+_POINTS_AT_ONCE, _STEPS_AT_ONCE = 20_000, 64
 _SUMMED_STEPS = 4096  # of a count, one by one; beyond them a step is a small part of the area
 
 
@@ -33,7 +36,7 @@ def area_under(curves: Curves, count: int, times: Vector) -> Matrix:
         means, errors, rectangles = _panels(curves, rows, low, high)
         np.fmax.at(floors, (rows, places), rectangles)  # a rectangle under the curve is less than the area
         floors = np.maximum.accumulate(floors, axis=1)
-        middle = np.where(low > 0, low / 2 + high / 2, high * _FIRST_SHARE)
+        middle = np.maximum(np.sqrt(low) * np.sqrt(high), high * _LEAST_SHARE)
         rough = ((high - low) * errors > _TOLERANCE * floors[rows, places]) & (low < middle) & (middle < high)
         np.add.at(areas, (rows[~rough], places[~rough]), ((high - low) * means)[~rough])
         rows, places = np.tile(rows[rough], 2), np.tile(places[rough], 2)
@@ -46,9 +49,12 @@ def _panels(curves: Curves, rows: Indices, low: Vector, high: Vector) -> Matrix:
     out = np.empty((3, rows.size))
     for start, stop in row_blocks(rows.size, _POINTS_AT_ONCE // _NODES.size):
         own = slice(start, stop)
-        points = low[own, None] + (high - low)[own, None] / 2 * (1 + _NODES)
+        from_zero = (low[own] == 0).astype(np.int64)
+        points = low[own, None] + (high - low)[own, None] * _SHARES[from_zero]
         heights = curves(rows[own], points)
-        out[:, own] = heights @ _TO_MEAN, abs(heights @ _TO_SERIES[:, -3:]).sum(axis=1), (points * heights).max(axis=1)
+        integrand, unseen = heights * _STRETCHES[from_zero], from_zero * _SHARES[1, 1] * (heights[:, 0] - heights[:, 1])
+        errors = abs(integrand @ _TO_SERIES[:, -3:]).sum(axis=1) + unseen
+        out[:, own] = integrand @ _TO_MEAN, errors, (points * heights).max(axis=1)
     return out
 
 

@@ -17,6 +17,7 @@ from modelpick.options import Schema
 from modelpick.reports.leverage import Shortfall, shortfalls
 from modelpick.results import Notice
 
+_SAFE_TO_SQUARE = 1e-140, 1e140
 _VANISHED = 1e-8  # a robust variance, as a share of the model's
 _CANCELLED = 0.1  # a two-way variance, as a share of the smaller one-way variance
 _LEAST_SEEN = 0.25  # of a variance, by the residuals; below it a standard error would be under half the truth
@@ -52,7 +53,9 @@ class Covariance:
     def errors(self, gradients: Matrix) -> Vector:
         """Of functions whose gradients in theta are the rows; NaN where the data cannot tell."""
         whitened = gradients @ self.whitening.T
-        errors: Vector = np.hypot.reduce(whitened, axis=1, initial=0)
+        errors: Vector = np.sqrt(np.einsum("ij,ij->i", whitened, whitened))
+        if (wild := (errors < _SAFE_TO_SQUARE[0]) | (errors > _SAFE_TO_SQUARE[1])).any():
+            errors[wild] = np.hypot.reduce(whitened[wild], axis=1, initial=0)
         if not self.meats:
             return errors
         varies = errors > 0

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
-from modelpick.budget import checkpoint
 from modelpick.families import distribution
 from modelpick.families.family import Family
-from modelpick.numerics.jets import VALUE, first
+from modelpick.numerics.jets import VALUE
 from modelpick.reports.area import area_under, area_under_steps
 
 _FAR = 1e100  # a logarithm at which a tail has taken its final shape
@@ -66,12 +65,6 @@ class Fitted:
         areas[finite] = area_under(lambda rows, points: self.curves(finite[rows], points), finite.size, _LARGEST)
         return areas
 
-    def probabilities(self, levels: int) -> tuple[Matrix, Matrix]:
-        """Of each level, and their slopes in each predictor."""
-        kept, jets = [VALUE, *map(first, range(len(self.predictors)))], []
-        for level in range(levels):
-            checkpoint()
-            jets.append(self.family.density(np.full(self.extra.size, float(level)), self.extra)(self.predictors)[kept])
-        logs = np.stack(jets, axis=2)
-        chances = np.exp(logs[0])
-        return chances, np.where(chances > 0, chances * logs[1:], 0)
+    def probabilities(self) -> Matrix:
+        assert self.family.chances is not None
+        return self.family.chances(self.predictors).T

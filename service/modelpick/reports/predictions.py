@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -89,9 +90,10 @@ Arrays = dict[str, Matrix]
 """By the name of a field, or of a field and `_error`, with a line for each row."""
 
 
-class _Scale(NamedTuple):
-    """Where an interval is symmetric: on a link of the value over its ceiling."""
+class _Target(NamedTuple):
+    """A quantity whose interval is symmetric on a link of its share of a ceiling."""
 
+    quantity: Callable[[Fitted], Matrix]
     link: Link
     ceiling: Vector | float = 1.0
 
@@ -161,7 +163,7 @@ class Predictor:
 
     def __init__(self, model: Model, table: Table, options: PredictionOptions) -> None:
         self._model, self._level = model, options.confidence_level
-        self._chances, self._times = np.array(options.quantiles), np.array(options.times)
+        self._chances, self._lists = np.array(options.quantiles), len(options.times) + len(model.levels)
         if model.levels and (field := options.points):
             raise Refusal(
                 f"The {model.family.name} family predicts the chance of each level, and takes no {field}.", field
@@ -169,14 +171,16 @@ class Predictor:
         beyond_means = bool(options.points)
         self.new = NewRows(model, table, beyond_means, beyond_means or model.family.least_squares or model.logged)
         support, shares = model.family.support, model.family.extra == "trials" or model.family.support.high == 1
-        of_mean = _Scale(LOG if model.logged else LOGIT if shares else IDENTITY if support.low < 0 else LOG)
-        self._scales = {"probabilities": _Scale(LOGIT)} if model.levels else {"mean": of_mean}
-        if options.times:
-            self._scales |= {
-                "survival": _Scale(LOGIT),
-                "restricted_mean": _Scale(LOGIT, np.maximum(self._times, 1e-300)),
-            }
-        self._width = 8 + self._chances.size + 8 * self._times.size + 4 * len(model.levels)
+        link = LOG if model.logged else LOGIT if shares else IDENTITY if support.low < 0 else LOG
+        self._targets = {"mean": _Target(Fitted.mean, link)}
+        if model.levels:
+            self._targets = {"probabilities": _Target(Fitted.probabilities, LOGIT)}
+        if (times := np.array(options.times)).size:
+            self._targets["survival"] = _Target(partial(Fitted.survival, times=times), LOGIT)
+            self._targets["restricted_mean"] = _Target(
+                partial(Fitted.restricted_mean, times=times), LOGIT, times.clip(1e-300)
+            )
+        self._width = 8 + self._chances.size + 8 * self._lists
 
     @classmethod
     def of(cls, model: Model, table: Table | None, options: PredictionOptions) -> "Predictor | None":
@@ -199,7 +203,7 @@ class Predictor:
             with scratch():
                 arrays = self._arrays(fit, covariance := default_covariance(fit, c_hat), mixed=True)
             total, df = total + weight, min(df, covariance.df)
-            for name in self._scales:
+            for name in self._targets:
                 gaps = arrays[name] - means.get(name, 0.0)
                 means[name] = means.get(name, 0.0) + weight / total * gaps
                 between = gaps**2 * (1 - weight / total)
@@ -222,14 +226,14 @@ class Predictor:
         return Predictions(**fields, levels=self._model.levels or None)
 
     def _interval(self, name: str, values: Matrix, margins: Matrix) -> Arrays:
-        lower, upper = self._scales[name].interval(values, margins)
+        lower, upper = self._targets[name].interval(values, margins)
         return {f"{name}_lower": lower, f"{name}_upper": upper}
 
     def _arrays(self, fit: Fit, covariance: Covariance, mixed: bool = False) -> Arrays:
         """If `mixed`, only what an average needs."""
         new, likelihood, drift = self.new, fit.peak.likelihood, fit.peak.drift
         largest = 0.0 if drift is None else float(likelihood.moves(drift).max())
-        cells = (likelihood.size + 1) * (len(likelihood.blocks) + self._times.size + len(self._model.levels))
+        cells = (likelihood.size + 1) * (len(likelihood.blocks) + self._lists)
         size = max(16, _BLOCK_CELLS // (cells + self._chances.size))
         jacobians = [fit.reached_coefficients(place).gradient for place in range(len(likelihood.blocks))]
         pieces, effects = [], new.effects(fit)
@@ -266,15 +270,9 @@ class Predictor:
 
     def _estimates(self, block: _Block, critical: float | None) -> Arrays:
         """With their errors, and at a critical value their intervals."""
-        fitted, arrays = block.fitted, Arrays()
-        quantities: dict[str, Callable[[], tuple[Matrix, Matrix]]] = {
-            "mean": lambda: block.differentiate(Fitted.mean),
-            "survival": lambda: block.differentiate(lambda own: own.survival(self._times)),
-            "restricted_mean": lambda: block.differentiate(lambda own: own.restricted_mean(self._times)),
-            "probabilities": lambda: fitted.probabilities(len(self._model.levels)),
-        }
-        for name in self._scales:
-            values, slopes = quantities[name]()
+        arrays = Arrays()
+        for name, target in self._targets.items():
+            values, slopes = block.differentiate(target.quantity)
             arrays |= {name: values, f"{name}_error": block.errors(slopes)}
             if critical is None:
                 continue
