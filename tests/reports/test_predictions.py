@@ -335,6 +335,27 @@ def test_a_fit_on_its_boundary_predicts_as_the_smaller_family(api, frame):
     assert numbers(larger["predictions"]) == pytest.approx(numbers(smaller["predictions"]))
 
 
+def test_chances_near_1_have_narrow_intervals(api, frame):
+    found = predict(api, frame, "cost ~ x", family="lognormal", times=np.geomspace(1e-4, 3e-3, 200))["predictions"]
+    assert 1 - 1e-6 < np.min(found["survival_lower"]) <= np.max(found["survival_upper"]) == 1
+
+
+def test_a_separated_model_predicts_its_limit(api, frame):
+    rows = frame.assign(rare=frame.g == 0, hit=(frame.y > 1) & (frame.g > 0))
+    model, new = {"formula": "hit ~ x + rare", "family": "binomial"}, at([0.5, 0.5], rare=[False, True])
+    ranking = api.post("rankings", data={"columns": rows.to_dict("list")}, models=[model], new_data=new)
+    found = ranking["models"][0]["predictions"]
+    expected = predict(api, rows[~rows.rare], "hit ~ x", new, family="binomial")["predictions"]
+    assert found["mean"] == pytest.approx([expected["mean"][0], 0], abs=1e-7)
+    for field in ("linear_predictor", "mean_upper"):
+        assert found[field] == [pytest.approx(expected[field][0], rel=1e-5), None]
+
+
+def test_frequencies_that_look_like_other_weights_warn(api, frame):
+    assert "large_frequencies" in codes(predict(api, frame.assign(w=50), "y ~ x", weights="w"))
+    assert not codes(predict(api, frame.assign(w=50), "k ~ x", weights="w", family="negative_binomial"))
+
+
 def test_an_empty_record_is_a_row(api, frame):
     assert predict(api, frame, "y ~ 1", {"records": [{}]})["predictions"]["mean"] == [pytest.approx(frame.y.mean())]
 

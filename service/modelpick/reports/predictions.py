@@ -1,10 +1,10 @@
 """What a fit predicts at new rows, with intervals by the delta method."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -14,20 +14,19 @@ from modelpick.budget import reserve_cells, scratch
 from modelpick.data.per_row import ListPerRowOrNull, PerRowOrNull
 from modelpick.data.table import Table
 from modelpick.errors import Refusal
-from modelpick.families.links import IDENTITY, LOG, LOGIT, Link
+from modelpick.families.links import IDENTITY, LOG, LOGIT
 from modelpick.fitting.fit import Fit
 from modelpick.fitting.specification import Model
 from modelpick.numerics.factorise import row_blocks
 from modelpick.options import ONE_OR_MORE, Probability
 from modelpick.reports.covariance import ConfidenceOptions, Covariance, critical_value, default_covariance, residual_df
+from modelpick.reports.delta import Arrays, Block, Target
 from modelpick.reports.fitted import Fitted
 from modelpick.reports.new_rows import NewRows, columns_needed
 from modelpick.results import Notice
 
 _MOST_POINTS = 1000
 _BLOCK_CELLS = 200_000
-_STEP = 1e-5  # of a predictor's standard error, for a slope by differences
-_RUNNING_OFF = 1e-3  # a predictor's move along the drift, as a share of the largest in the fitted rows
 _Points = Field(max_length=_MOST_POINTS, fail_fast=True)
 
 
@@ -86,76 +85,13 @@ class Predictions:
     """The upper ends."""
 
 
-Arrays = dict[str, Matrix]
-"""By the name of a field, or of a field and `_error`, with a line for each row."""
-
-
-class _Target(NamedTuple):
-    """A quantity whose interval is symmetric on a link of its share of a ceiling."""
-
-    quantity: Callable[[Fitted], Matrix]
-    link: Link
-    ceiling: Vector | float = 1.0
-
-    def interval(self, values: Matrix, margins: Matrix) -> list[Matrix]:
-        centres = self.link.predictor(values / self.ceiling)
-        reach = margins / self.ceiling / self.link.slope(centres)
-        certain = np.isinf(centres) & np.isfinite(values + margins)
-        return [np.where(certain, values, self.link.value(centres + side * reach) * self.ceiling) for side in (-1, 1)]
-
-
-class _Block:
-    """One fit at a run of new rows."""
-
-    def __init__(
-        self, fit: Fit, covariance: Covariance, new: NewRows, rows: slice, jacobians: list[Matrix], effects: Vector
-    ) -> None:
-        """`jacobians` are those of each parameter's coefficients in theta."""
-        likelihood, theta = fit.peak.likelihood, fit.peak.point.theta
-        family, extra = likelihood.family, new.extra[rows]
-        self._covariance, self._units = covariance, likelihood.units
-        self.gradients = np.empty((len(family.parameters), extra.size, theta.size))
-        predictors = np.empty((len(family.parameters), extra.size))
-        for place, parameter in enumerate(family.parameters):
-            columns = new.columns[parameter.part][:, rows] if parameter.part in new.columns else np.ones((1, 1))
-            self.gradients[place] = columns.T @ jacobians[place]
-            predictors[place] = self.gradients[place] @ theta
-            if parameter.part in new.known:
-                predictors[place] += new.known[parameter.part][rows]
-            if parameter.part == "dispersion":
-                predictors[place] -= parameter.power / 2 * np.log(new.precisions[rows])
-        predictors[0] += np.where(np.isnan(effects[rows]), 0.0, effects[rows])
-        self.fitted = Fitted(family, predictors, extra, fit.model.logged)
-        self.predictor_errors = np.array([covariance.errors(gradients) for gradients in self.gradients])
-
-    def running_off(self, drift: Vector, largest: float) -> Mask:
-        return np.asarray(abs(self.gradients @ drift) / self._units[:, None] > _RUNNING_OFF * largest)
-
-    def differentiate(self, quantity: Callable[[Fitted], Matrix]) -> tuple[Matrix, Matrix]:
-        """Its values, and their slopes in each predictor."""
-        values, at = quantity(self.fitted), self.fitted.predictors
-        sizes = np.fmin(self.predictor_errors, self._units[:, None])
-        steps = at + np.maximum(_STEP * np.where(sizes > 0, sizes, self._units[:, None]), _STEP**2 * abs(at)) - at
-        moved = [
-            (quantity(self.fitted.moved(place, step)) - values) / step[:, None] for place, step in enumerate(steps)
-        ]
-        return values, np.array(moved)
-
-    def ends_of_mean(self, critical: float, upper: Matrix | None) -> Arrays:
-        """Those of the linear predictor if the mean follows it alone. Otherwise `upper`, unless there is no bound."""
-        ends = [
-            self.fitted.moved(place, side * critical * self.predictor_errors[place]).mean()
-            for place in ([0] if upper is None else range(len(self.gradients)))
-            for side in (-1, 1)
-        ]
-        if upper is None:
-            return {"mean_lower": np.minimum(*ends), "mean_upper": np.maximum(*ends)}
-        return {"mean_upper": np.where(np.isinf(ends).any(axis=0), np.inf, upper)}
-
-    def errors(self, slopes: Matrix) -> Matrix:
-        gradients = slopes.transpose(1, 2, 0) @ self.gradients.swapaxes(0, 1)
-        flat = gradients.reshape(math.prod(slopes.shape[1:]), gradients.shape[2])
-        return self._covariance.errors(flat).reshape(slopes.shape[1:])
+def _blank(arrays: Arrays, running_off: Mask, separated: bool) -> None:
+    """A predictor that runs off leaves its limit, but no value of its own and no interval."""
+    for name, values in arrays.items():
+        if name == "linear_predictor":
+            values[running_off[0]] = np.nan
+        elif name.endswith(("_lower", "_upper", "_error")):
+            values[running_off.any(axis=0) if separated else running_off[0]] = np.nan
 
 
 class Predictor:
@@ -172,12 +108,12 @@ class Predictor:
         self.new = NewRows(model, table, beyond_means, beyond_means or model.family.least_squares or model.logged)
         support, shares = model.family.support, model.family.extra == "trials" or model.family.support.high == 1
         link = LOG if model.logged else LOGIT if shares else IDENTITY if support.low < 0 else LOG
-        self._targets = {"mean": _Target(Fitted.mean, link)}
+        self._targets = {"mean": Target(Fitted.mean, link)}
         if model.levels:
-            self._targets = {"probabilities": _Target(Fitted.probabilities, LOGIT)}
+            self._targets = {"probabilities": Target(Fitted.probabilities, LOGIT)}
         if (times := np.array(options.times)).size:
-            self._targets["survival"] = _Target(partial(Fitted.survival, times=times), LOGIT)
-            self._targets["restricted_mean"] = _Target(
+            self._targets["survival"] = Target(partial(Fitted.survival, times=times), LOGIT)
+            self._targets["restricted_mean"] = Target(
                 partial(Fitted.restricted_mean, times=times), LOGIT, times.clip(1e-300)
             )
         self._width = 8 + self._chances.size + 8 * self._lists
@@ -240,15 +176,12 @@ class Predictor:
         if self._model.effects:  # their errors are not estimated, so no interval is
             covariance = Covariance(np.full_like(covariance.whitening, np.nan), covariance.df)
         for start, stop in row_blocks(new.sample.rows, size) if new.sample.rows else [(0, 0)]:
-            block = _Block(fit, covariance, new, slice(start, stop), jacobians, effects)
+            block = Block(fit, covariance, new, slice(start, stop), jacobians, effects)
             arrays = self._estimates(block, None if mixed else covariance.critical_value(self._level))
             if not mixed:
                 arrays |= self._particulars(fit, block, covariance)
             if drift is not None:
-                running = block.running_off(drift, largest)
-                for name, values in arrays.items():
-                    if name == "linear_predictor" or name.endswith(("_lower", "_upper", "_error")):
-                        values[running.any(axis=0) if fit.separated and "linear" not in name else running[0]] = np.nan
+                _blank(arrays, block.running_off(drift, largest), fit.separated)
             pieces.append(arrays)
         arrays = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
         for open_rows, cause in self._undetermined(fit, effects):
@@ -268,7 +201,7 @@ class Predictor:
         if untied := self.new.untied(fit):
             yield untied.rows, untied.detail
 
-    def _estimates(self, block: _Block, critical: float | None) -> Arrays:
+    def _estimates(self, block: Block, critical: float | None) -> Arrays:
         """With their errors, and at a critical value their intervals."""
         arrays = Arrays()
         for name, target in self._targets.items():
@@ -282,7 +215,7 @@ class Predictor:
                 arrays |= block.ends_of_mean(critical, None if alone else arrays["mean_upper"])
         return arrays
 
-    def _particulars(self, fit: Fit, block: _Block, covariance: Covariance) -> Arrays:
+    def _particulars(self, fit: Fit, block: Block, covariance: Covariance) -> Arrays:
         """What only a single model has."""
         model, fitted = self._model, block.fitted
         arrays = {"quantiles": fitted.quantiles(self._chances)} if self._chances.size else {}
