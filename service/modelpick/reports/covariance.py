@@ -14,13 +14,12 @@ from modelpick.data.dependence import Rows, runs_of
 from modelpick.fitting.fit import Fit
 from modelpick.numerics.factorise import weighted_products
 from modelpick.options import Schema
-from modelpick.reports.leverage import Shortfall, shortfalls
+from modelpick.reports.leverage import LEAST_SEEN, Shortfall, shortfalls
 from modelpick.results import Notice
 
 _SAFE_TO_SQUARE = 1e-140, 1e140
 _VANISHED = 1e-8  # a robust variance, as a share of the model's
 _CANCELLED = 0.1  # a two-way variance, as a share of the smaller one-way variance
-_LEAST_SEEN = 0.25  # of a variance, by the residuals; below it a standard error would be under half the truth
 _TWO_WAY = Notice(
     "two_way_variance",
     "Some two-way variances were negative or nearly 0, so the larger one-way variance stands in for them.",
@@ -66,7 +65,7 @@ class Covariance:
             ratios = np.where(cancelled, np.maximum(*one_way), ratios)
         unseen = varies & (ratios < _VANISHED)
         for shortfall in self.shortfalls:
-            unseen |= varies & (shortfall.share_seen(gradients / errors[:, None]) < _LEAST_SEEN)
+            unseen |= varies & (shortfall.share_seen(gradients / errors[:, None]) < LEAST_SEEN)
         for notice, where in ((_TWO_WAY, cancelled & ~unseen), (_UNSEEN, unseen)):
             if where.any() and notice not in self.warnings:
                 self.warnings.append(notice)

@@ -4,6 +4,7 @@ A fit bends towards each cluster, so its residuals there are too small. If H_g i
 and the model holds, the expected sandwich is I - sum(H_g^2) times the truth. For a cluster's own dummy that is 0.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
@@ -19,7 +20,9 @@ from modelpick.fitting.regressors import Regressors
 from modelpick.numerics.factorise import row_blocks
 from modelpick.numerics.jets import first, second
 
-_SUSPECT = 0.25  # a robust variance in any direction, as a share of the model's
+LEAST_SEEN = 0.25
+"""Of a variance. Below this share a standard error would be under half the truth."""
+_NEARLY_SINGULAR = 0.01
 _BLOCK_CELLS, _BLOCK_ROWS = 200_000, 2048
 
 
@@ -39,8 +42,14 @@ def shortfalls(fit: Fit, rows: Rows, meats: Sequence[Matrix]) -> list[Shortfall]
     return [
         _shortfall(fit, rows, codes)
         for codes, meat in zip_longest(rows.codes, meats)
-        if lapack.dpotrf(meat - _SUSPECT * np.eye(len(meat)))[1]
+        if _suspect(meat, rows.n if codes is None else codes.max() + 1)
     ]
+
+
+def _suspect(meat: Matrix, units: float) -> bool:
+    """Whether its least eigenvalue is well below where chance alone puts it (Marchenko and Pastur)."""
+    by_chance = max(1 - math.sqrt(len(meat) / units), _NEARLY_SINGULAR) ** 2
+    return bool(lapack.dpotrf(meat - LEAST_SEEN * by_chance * np.eye(len(meat)))[1])
 
 
 def _shortfall(fit: Fit, rows: Rows, codes: Indices | None) -> Shortfall:
