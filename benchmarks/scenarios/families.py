@@ -135,6 +135,7 @@ def shares(random, eta, value):
 VARYING = {"dispersion_formula": "~ x"}
 SCENARIOS = [
     between("weibull", "lognormal", 60, lifetimes(1, -1), censoring=2.5),
+    between("weibull", "lognormal", 300, lifetimes(1, -1), censoring=2.5),
     between("lognormal", "weibull", 200, mixed(lognormal, weibull), censoring=2.5),
     between("loglogistic", "lognormal", 200, mixed(log_logistic, lognormal), censoring=4),
     between("weibull", "loglogistic", 100, mixed(weibull, log_logistic), censoring=4),

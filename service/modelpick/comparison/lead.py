@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from modelpick.budget import scratch
 from modelpick.comparison.chance import variance_of_sum
 from modelpick.comparison.evidence import Contender, Evidence
-from modelpick.comparison.linearised import Optimism, normal_optimism
+from modelpick.comparison.linearised import Linearised, normal_optimism
+from modelpick.comparison.simulation import variance_at_a_tie
 from modelpick.data.dependence import Rows
 from modelpick.numerics.eigenvalues import symmetric_eigenvalues
 from modelpick.numerics.tails import log_two_sided_tail
@@ -22,10 +24,16 @@ class Lead(NamedTuple):
     size: float
     variance: float
     df: float
+    unseen: float = 0.0
+    """The variance that a tie would have beyond that, in tails that the sample may lack."""
+
+    def stretch(self, allowed: float = 0.0) -> float:
+        """What critical values are multiplied by, in a test that already adds `allowed` to the variance."""
+        return math.sqrt(max((self.variance + self.unseen) / (self.variance + allowed), 1))
 
     def test(self) -> Test:
         t = self.size / math.sqrt(self.variance)
-        return Test.of(t, log_two_sided_tail(t, self.df))
+        return Test.of(t, log_two_sided_tail(t / self.stretch(), self.df))
 
 
 def _net_of(lr: float, *biases: float) -> float:
@@ -33,11 +41,18 @@ def _net_of(lr: float, *biases: float) -> float:
     return lr - min(max(lr, min(biases)), max(biases))
 
 
-def _of_fits(evidence: Evidence, a: Optimism, b: Optimism) -> Lead:
-    bias, rows = a.total - b.total, evidence.rows
+def _of_fits(evidence: Evidence, first: Linearised, second: Linearised, seed: int) -> Lead:
+    rows, a, b = evidence.rows, first.optimism(evidence.rows), second.optimism(evidence.rows)
     net = rows.centred(evidence.differences - a.by_row + b.by_row)
     spread = variance_of_sum(net * np.sqrt(1 + (a.echoes + b.echoes) / 2), rows)
-    return Lead(_net_of(evidence.lr, *(bias + a.doubts - b.doubts).tolist()), spread.trace, spread.design_df)
+    size = _net_of(evidence.lr, *(a.total - b.total + a.doubts - b.doubts).tolist())
+    if not size or len({(own.fit.peak.likelihood.family, own.fit.model.logged) for own in (first, second)}) == 1:
+        return Lead(size, spread.trace, spread.design_df)
+    # Families differ in their tails. A sample that misses those both favours the lighter and understates the variance.
+    winner, loser = (first, second) if size > 0 else (second, first)
+    with scratch():
+        tied = rows.n * variance_at_a_tie(winner.fit, loser.fit, seed)
+    return Lead(size, spread.trace, spread.df, max(tied - evidence.plain_variance, 0.0))
 
 
 def _restored_trace(model: Contender, rows: Rows) -> float:
@@ -47,12 +62,12 @@ def _restored_trace(model: Contender, rows: Rows) -> float:
     return float(np.where(variances > _SILENT, variances, 1).sum()) * rows.n / max(rows.n - variances.size, 1)
 
 
-def lead_of(evidence: Evidence) -> Lead:
+def lead_of(evidence: Evidence, seed: int) -> Lead:
     a, b, rows = evidence.a, evidence.b, evidence.rows
     if a.linearised and b.linearised:
-        return _of_fits(evidence, a.linearised.optimism(rows), b.linearised.optimism(rows))
+        return _of_fits(evidence, a.linearised, b.linearised, seed)
     spread = variance_of_sum(evidence.differences, rows)
-    variance, df = spread.trace * rows.n / evidence.residual_df, min(spread.design_df, evidence.residual_df)
+    variance, df = spread.trace * rows.n / evidence.residual_df, min(spread.df, evidence.residual_df)
     if evidence.eigenvalues is not None:
         restored = _restored_trace(a, rows) - _restored_trace(b, rows)
         return Lead(_net_of(evidence.lr, evidence.eigenvalues.sum() / 2, restored / 2), variance, df)

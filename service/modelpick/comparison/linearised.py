@@ -42,6 +42,8 @@ class Gain(NamedTuple):
     """If it is all chance."""
     chance: Chance
     by_scores: bool = False
+    of_means: bool = True
+    """Whether all the extra parameters are the mean's."""
 
 
 def normal_optimism(k: float, n: float) -> float:
@@ -221,8 +223,10 @@ class Linearised:
             return None
         effects = [(factor, absorbed / rank) for factor in factors if absorbed]
         chance = restore(self.models, self._maps(directions @ whitening), rows, effects).chance
-        if not any(map(len, contrasts[1:])):  # for normal models, this is the fall in RSS over the variance
+        if of_means := not any(
+            map(len, contrasts[self.fit.model.mean_blocks :])
+        ):  # for normal models, this is the fall in RSS over the variance
             statistic = math.expm1(min(self._bend * statistic, 300)) / self._bend
         bias = self._mean_gain * directions @ self._pull
         trace = max(chance.trace, self.models[0].dispersion * absorbed * self.models[0].rough)
-        return Gain(statistic, trace + remainder + float(bias @ bias), chance)
+        return Gain(statistic, trace + remainder + float(bias @ bias), chance, of_means=of_means)

@@ -15,6 +15,7 @@ from modelpick.results import Test
 _DRAWS = 10_000
 _SIGNALS = np.concatenate([np.arange(0, 3, 0.25), np.arange(3, 5.1, 0.5), [7.0, 10.0]])
 _ALLOWANCE = 0.1  # how far the critical value may exceed the normal one before c takes over
+_USUAL_LEVEL = 0.05
 _LEAST_SIMULATED_LEVEL = 20 / _DRAWS
 _DRAWN = 32  # the largest eigenvalues each get a normal variable, and the rest share one
 
@@ -96,15 +97,18 @@ def nondegenerate_test(lead: Lead, eigenvalues: Vector, alpha: float, seed: int)
     null, size = _Null(eigenvalues, seed), float(np.linalg.norm(eigenvalues))
     centred, variance = lead.size / size, lead.variance / size**2
 
-    def widening(level: float) -> float:
-        return float(special.stdtrit(lead.df, level / 2) / special.ndtri(level / 2))
-
     c, critical_value = null.calibrate(alpha)
+    usual_c = null.calibrate(_USUAL_LEVEL)[0] if lead.unseen and alpha != _USUAL_LEVEL else c
+    stretch = lead.stretch(usual_c * size**2)
+
+    def widening(level: float) -> float:
+        return stretch * float(special.stdtrit(lead.df, level / 2) / special.ndtri(level / 2))
+
     low, high = _LEAST_SIMULATED_LEVEL, 1.0
     if null.rejects(low, centred / widening(low), variance):
         far_c = null.calibrate(low)[0]
         far = abs(centred) / math.sqrt(variance + far_c)
-        log_p = min(log_two_sided_tail(max(far - _ALLOWANCE * widening(low), 0.0), lead.df), math.log(low))
+        log_p = min(log_two_sided_tail(max(far - _ALLOWANCE * widening(low), 0.0) / stretch, lead.df), math.log(low))
     else:
         for step in range(16):  # the first cut is at alpha, so that the p-value always agrees with the verdict
             middle = alpha if step == 0 and alpha > low else math.sqrt(low * high)

@@ -15,9 +15,12 @@ from modelpick.families.observations import Observations
 from modelpick.fitting.fit import Fit
 from modelpick.fitting.likelihood import Likelihood
 from modelpick.fitting.peaks import highest_peak
+from modelpick.fitting.specification import Model
 from modelpick.lazy import lazy
+from modelpick.numerics.jets import VALUE
 
 _BOOTSTRAP_ROWS = 1000  # the null distribution has settled by then, so a larger table is thinned
+_TIED_ROWS = 2000
 _TIE = 1e-6
 _ENOUGH_EXCEEDANCES = 15
 _LEAST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 19, 199, 1999
@@ -60,6 +63,38 @@ def simulate(family: Family, random: np.random.Generator, predictors: Matrix, se
     if censored_at_random(seen) and can_simulate(seen):
         seen = replace(seen, limits=np.array([np.full(seen.y.size, -math.inf), _ends_of_follow_up(seen, random)]))
     return redraw(family, random, predictors, seen)
+
+
+def _as_seen_by(model: Model, own: Observations, drawn: Observations, logged: bool) -> Observations:
+    """Another model's draws, which are logarithms if `logged`, as observations of this one."""
+
+    def converted(values: Vector) -> Vector:
+        return values if logged == model.logged else np.exp(values) if logged else np.log(values.clip(0))
+
+    if drawn.bounds is None or own.bounds is None:
+        return own.with_values(converted(drawn.y))
+    return replace(own, y=converted(drawn.y), bounds=converted(drawn.bounds))
+
+
+def variance_at_a_tie(winner: Fit, loser: Fit, seed: int) -> float:
+    """Of a row's difference in log-likelihood, under the geometric mean of the two fitted densities."""
+    if not can_simulate(loser.model.observations):
+        return 0.0
+    reserve_cells(_TIED_ROWS * (winner.n_parameters + loser.n_parameters + 60), "the simulated rows")
+    rows, ones = representative_rows(loser, _TIED_ROWS, winner), np.ones(_TIED_ROWS)
+    first, second = (fit.peak.likelihood.at_rows(rows, ones) for fit in (winner, loser))
+    drawn = simulate(
+        second.family, np.random.default_rng(seed), loser.predictors.take(rows, axis=1), second.observations
+    )
+    seen, differences = _as_seen_by(winner.model, first.observations, drawn, loser.model.logged), 0 * ones
+    for fit, likelihood, own, sign in ((winner, first, seen, 1), (loser, second, drawn, -1)):
+        values = likelihood.with_observations(own).outputs(fit.peak.point.theta)[VALUE]
+        differences += sign * (values - own.y * own.exact if fit.model.logged else values)
+    support = first.family.support
+    differences = differences[np.isfinite(differences) & (support.low <= seen.y) & (seen.y <= support.high)]
+    if not differences.size:
+        return 0.0
+    return float(np.cov(differences, aweights=np.exp((differences - differences.max()) / 2), ddof=0))
 
 
 class Bootstrap:

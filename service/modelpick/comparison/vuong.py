@@ -124,7 +124,7 @@ class Judge:
 
     @lazy
     def lead(self) -> Lead | None:
-        return lead_of(self.evidence) if self._apart and not self._extra else None
+        return lead_of(self.evidence, self.options.seed) if self._apart and not self._extra else None
 
     @lazy
     def shi(self) -> NondegenerateTest | None:
