@@ -5,7 +5,12 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from modelpick.data.table import group_numbers
+from modelpick.budget import Budget
+from modelpick.comparison.pair import fit_pair
+from modelpick.comparison.simulation import Bootstrap
+from modelpick.data.source import Source
+from modelpick.data.table import Table, group_numbers
+from modelpick.fitting.plan import ModelSpec
 from tests.support.reference import close_to, numbers
 
 RANDOM = np.random.default_rng(7)
@@ -267,3 +272,80 @@ def test_without_derivatives_the_assumption_is_stated(api):
     assert (
         api.post("vuong/log-likelihoods", a=a, b=b, relation="overlapping", method="classical")["method"] == "two_step"
     )
+
+
+def vectors(**more):
+    first, second = (normal_fit(column)["log_likelihoods"] for column in (0, 1))
+    return {"a": {"log_likelihoods": first, **more}, "b": {"log_likelihoods": second, **more}}, first - second
+
+
+def test_held_out_rows_get_the_paired_t_test(api):
+    pair, differences = vectors()
+    pair["a"]["n_parameters"] = 10**6
+    answer = api.post("vuong/log-likelihoods", held_out=True, **pair)
+    assert (answer["method"], answer["warnings"]) == ("paired_t", [])
+    assert answer["centred_test"]["statistic"] == pytest.approx(stats.ttest_1samp(differences, 0).statistic)
+    assert "relate" in api.refusal("vuong/log-likelihoods", **vectors()[0])
+
+
+def test_serial_variance_is_newey_and_wests(api):
+    pair, differences = vectors()
+    fit = sm.OLS(differences, np.ones(N)).fit(cov_type="HAC", cov_kwds={"maxlags": 4})
+    for answer in (
+        api.post("vuong/log-likelihoods", relation="non_nested", serial=True, lags=4, **pair),
+        api.post("vuong", data=DATA, a=model("y ~ x1"), b=model("y ~ x2"), serial=True, lags=4),
+    ):
+        assert (answer["lags"], answer["z_test"]["statistic"]) == (4, pytest.approx(fit.tvalues[0]))
+    assert "serial" in api.refusal("vuong/log-likelihoods", relation="non_nested", lags=4, **pair)
+
+
+def test_dependent_rows_are_pointed_out_unless_allowed_for(api):
+    x1, x2, errors = (np.convolve(X[:, j], np.ones(8))[:N] for j in range(3))
+    pair = {
+        "data": {"columns": {"y": x1 + x2 + errors, "x1": x1, "x2": x2}},
+        "a": model("y ~ x1"),
+        "b": model("y ~ x2"),
+    }
+    assert [warning["code"] for warning in api.post("vuong", **pair)["warnings"]] == ["serial_dependence"]
+    answer = api.post("vuong", serial=True, **pair)
+    assert (answer["warnings"], answer["lags"] > 7) == ([], True)
+
+
+def test_shared_parameters_do_not_hide_a_clear_winner(api):
+    a, b = (normal_fit(*columns)["log_likelihoods"] for columns in ((0,), (3,)))
+    pair = {"a": {"log_likelihoods": a + 0.1, "n_parameters": 60}, "b": {"log_likelihoods": b, "n_parameters": 60}}
+    answer = api.post("vuong/log-likelihoods", relation="unknown", **pair)
+    assert (answer["verdict"], answer["p_value"]) == ("a", answer["centred_test"]["p_value"])
+    classical = api.post("vuong/log-likelihoods", relation="unknown", method="classical", **pair)
+    assert (classical["method"], classical["p_value"]) == ("variance_test", classical["variance_test"]["p_value"])
+    assert "variance test" in classical["summary"]
+
+
+def test_a_boundary_with_further_parameters_needs_the_table(api):
+    a, b = normal_fit(0, 1, 2), normal_fit(0)
+    assert "bootstrap" in api.refusal("vuong/log-likelihoods", a=a, b=b, relation="nested", boundary=True)
+
+
+def test_summary_names_an_unnamed_model_by_formula_and_family(api):
+    answer = api.post("vuong", data=DATA, a=model("time ~ x1 | gamma"), b=model("time ~ 1 | gamma") | {"name": "flat"})
+    assert answer["summary"].startswith("The data favour model a ('time ~ x1', gamma) over flat at the 5% level")
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "cause"),
+    [("y ~ C(firm)", {}, "many parameters"), ("y ~ x1", {"sampling_weights": "time"}, "sampling weights")],
+)
+def test_a_missing_information_matrix_test_has_a_reason(api, formula, options, cause):
+    part = api.post("vuong", data=DATA, a=model(formula), b=model("y ~ x2"), **options)["specification"][0]
+    assert (part["information_matrix_test"], cause in part["untested_because"]) == (None, True)
+
+
+def test_the_bootstrap_does_not_depend_on_the_cores(kernels, monkeypatch):
+    specs = (
+        ModelSpec(formula="count ~ x1", family="zero_inflated_poisson", zero_formula="~ x2"),
+        ModelSpec(formula="count ~ x1", family="poisson"),
+    )
+    fits = fit_pair(Source(Table.of_columns({name: 1.0 * COLUMNS[name] for name in ("count", "x1", "x2")})), *specs)[0]
+    alone = Bootstrap(*fits, 3).log_p(1.5, 0.05)
+    monkeypatch.setattr(Budget, "cores", 5)
+    assert Bootstrap(*fits, 3).log_p(1.5, 0.05) == alone < 0

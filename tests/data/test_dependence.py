@@ -47,3 +47,8 @@ def test_sampling_weights_are_squared():
 def test_refusals(options, cause):
     with pytest.raises(Refusal, match=cause):
         Rows(EQUAL, serial=True, **options)
+
+
+def test_a_series_of_repeated_rows_has_a_limit():
+    with pytest.raises(Refusal, match="add up to at most"):
+        Rows(Weights("weights", 1e6 * COUNTS), serial=True)

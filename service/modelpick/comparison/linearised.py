@@ -17,6 +17,7 @@ from modelpick.lazy import lazy
 from modelpick.numerics.jets import first, second
 
 _SLIGHT = 0.002  # a remainder, per extra parameter, for which the smaller model's own is not worth finding
+_DISTRUST = 5  # the remainder's worst shortfall, which is for Weibull and gamma effects on two rows each
 _EVEN = 1e-9  # a variance of relative curvatures that is only rounding
 _CROWDED = 0.25  # from this leverage on, an expansion may be no better than a count of the parameters
 _TWO_YEARS = 0.25  # (1 - h)^2 where residuals repeat one another most: in pairs
@@ -202,16 +203,22 @@ class Linearised:
         # Where the response does not vary in a group, as under separation, nor do these residuals.
         return gain._replace(mean=max(gain.mean, gain.chance.expected * min(null.dispersion, 1)))
 
-    def gain_over(self, smaller: "Linearised", statistic: float, rows: Rows) -> Gain | None:
-        """From 2 lr. None if what the smaller model lacks is not among this fit's finite coefficients or effects."""
+    def gains_over(self, smaller: "Linearised", statistic: float, rows: Rows) -> list[Gain]:
+        """From 2 lr: the measures by which the gain may be shown."""
         remainder, extra = self._remainder, self.fit.n_parameters - smaller.fit.n_parameters
         if remainder > _SLIGHT * extra:
             remainder = max(remainder - smaller._remainder, 0.0)
-        # Once the expansion may be off by a whole parameter, the scores are safer, since they need none.
-        if remainder > max(self.models[0].dispersion, 1) and (gain := self._gain_in_scores(smaller, rows)):
-            return gain
+        # Once the expansion may be off by a whole parameter, the scores are safer, since they need none. But they
+        # make little of very large effects, so 2 lr still counts where no error in the expansion could explain it.
+        by_scores = self._gain_in_scores(smaller, rows) if remainder > max(self.models[0].dispersion, 1) else None
+        by_ratio = self._gain_in_ratio(smaller, statistic, remainder * (_DISTRUST if by_scores else 1), rows)
+        return [gain for gain in (by_scores, by_ratio) if gain and gain.mean > 0]
+
+    def _gain_in_ratio(self, smaller: "Linearised", statistic: float, remainder: float, rows: Rows) -> Gain | None:
+        """None if what the smaller model lacks is not among this fit's finite coefficients or effects."""
         if self.fit.peak.drift is not None:
             return None
+        extra = self.fit.n_parameters - smaller.fit.n_parameters
         contrasts = self._contrasts(smaller.fit)
         whitening = self.fit.whitening
         loadings = [own @ contrast.T for own, contrast in zip(self._maps(whitening), contrasts, strict=True)]

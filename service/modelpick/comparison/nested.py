@@ -100,22 +100,20 @@ class RobustTest(Test):
 def robust_nested_test(evidence: Evidence, extra: int, nesting: Nesting, alpha: float) -> RobustTest:
     large, small = (evidence.a, evidence.b) if extra > 0 else (evidence.b, evidence.a)
     rows, df, statistic = evidence.rows, abs(extra), max(2 * math.copysign(1, extra) * evidence.lr, 1e-300)
-    own, gain = (
-        2 * (normal_optimism(large.n_parameters or 0, rows.n) - normal_optimism(small.n_parameters or 0, rows.n)),
-        None,
-    )
+    own = 2 * (normal_optimism(large.n_parameters or 0, rows.n) - normal_optimism(small.n_parameters or 0, rows.n))
+    gains: list[Gain] = []
     if (outer := large.linearised) and (inner := small.linearised):
-        gain = outer.gain_over(inner, statistic, rows) if nesting.restricts else None
-        if gain and gain.of_means and gain.mean > 0:
-            return RobustTest.of_gain(gain)
+        gains = outer.gains_over(inner, statistic, rows) if nesting.restricts else []
+        if gains and gains[0].of_means:
+            return min(map(RobustTest.of_gain, gains), key=lambda test: test.log10_p_value)
         own += 0.0 if nesting.same_family else outer.dispersion_bias
     # Otherwise chance is read from the rows' differences. Under the null, 2 lr tends to sum(lambda Z^2) and their
     # variance to sum(lambda^2 Z^2), so by the Cauchy-Schwarz inequality (2 lr)^2/variance is at most a plain
     # chi-square. What the fit absorbed does not show there, so the model's own figure is the least.
     spread = variance_of_sum(evidence.differences, rows)
     mean = max(own, df, df * spread.trace * rows.n / evidence.residual_df / statistic)
-    if gain:  # the scores of a shape or a dispersion have long tails, which their sample variance often misses
-        return RobustTest.of_gain(gain._replace(mean=max(gain.mean, mean)))
+    if gains:  # the scores of a shape or a dispersion have long tails, which their sample variance often misses
+        return RobustTest.of_gain(gains[0]._replace(mean=max(gains[0].mean, mean)))
     f = statistic / mean
     # On a boundary only a gain counts, and a few wild rows that carry it also swell its variance.
     residual_df = min(spread.design_df if nesting.boundary_parameters else spread.df, evidence.residual_df)

@@ -79,8 +79,9 @@ class WorkingModel:
         unseen = np.zeros(self.weights.size) if predictor.binary else self.leverages
         self.gone, self.restoring = split(unseen)
         self.residual_df = max(float(self.repeats @ (1 - unseen)), 1.0)
-        left = float(rows.weights @ (self.curvatures * (1 - unseen)))
-        self.dispersion = float(rows.weights @ predictor.slopes**2) / left if left > 0 else 1.0
+        pooling = rows.weights if rows.weighting.precisions is None else 1 / rows.weighting.precisions
+        left = float(pooling @ (self.curvatures * (1 - unseen)))
+        self.dispersion = float(pooling @ predictor.slopes**2) / left if left > 0 else 1.0
         """The variance of the slopes over what the information equality implies."""
 
     @property

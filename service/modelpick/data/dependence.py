@@ -20,6 +20,7 @@ from modelpick.options import Count, Schema
 from modelpick.results import Notice
 
 _FEW_CLUSTERS = 30
+_LONGEST_REPEATED = 1_000_000
 _BLOCK_CELLS = 100_000
 _MOST_AUTOCORRELATION = 0.97
 _BANDWIDTH = 0.785  # Lazarus, Lewis, Stock and Watson's 1.3 sqrt(n), which is for an autocorrelation of 0.7
@@ -77,6 +78,11 @@ class Rows:
             raise Refusal("Estimating a variance takes at least two observations.")
         if serial and clusters:
             raise Refusal("Send clusters or serial, not both. Clusters allow any dependence within each.", "serial")
+        if serial and self.n > max(self.weights.size, _LONGEST_REPEATED):
+            detail = (
+                f"With serial a weight repeats its row in time, and they may add up to at most {_LONGEST_REPEATED}."
+            )
+            raise Refusal(detail, "weights")
         if lags is not None and lags >= self.n:
             raise Refusal(f"lags must be less than the {self.n:.0f} observations.", "lags")
         self.codes = [dense_codes(labels)[0] for labels in clusters]

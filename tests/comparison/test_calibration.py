@@ -1,0 +1,36 @@
+"""A slice of `make calibrate`, large enough to catch the gross failures that these designs once had."""
+
+import pytest
+from scipy import stats
+
+from benchmarks.calibration import rates
+from benchmarks.scenarios import SCENARIOS
+
+SAMPLES = 100
+NAMES = [scenario.name for scenario in SCENARIOS]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "3 extra, heteroskedastic, n = 50",
+        "nested, 40 by 10, normal, clustered by firm",
+        "in one, 50 by 3, large counts, clustered by firm",
+        "nested, 40 by 3, gamma, clustered by firm",
+        "in both, 50 by 2, normal",
+        "absorbed, nested, 3000 by 2, normal",
+        "a dummy on 1 of 300 rows, normal",
+        "nested, 5 clusters",
+        "nested, AR(0.7), n = 200",
+        "sampling weights, lognormal, nested, gaussian, n = 100",
+        "poisson within negative binomial, heavy tails, n = 500",
+        "a near tie, nested",
+        "heteroskedastic, n = 200",
+        "gaussian, n = 150, 30 clusters that share 0%",
+    ],
+)
+def test_false_answers_are_rare_and_right_ones_usual(kernels, name):
+    index = NAMES.index(name)
+    scenario = SCENARIOS[index]
+    assert rates(index, 0, SAMPLES, 0)[0] <= stats.binom.ppf(0.99, SAMPLES, scenario.bound) / SAMPLES
+    assert rates(index, scenario.strength, 20, 0)[0] >= 0.5
