@@ -22,6 +22,9 @@ class Summary(TypedDict):
     warnings: list[Notice]
 
 
+_WORKING_COLUMNS = 8  # the weights, and the passing vectors that no step claims for itself
+
+
 def check_design_size(columns: int, rows: int, cause: str = "") -> None:
     budget = BUDGET.get()
     if columns > budget.max_design_columns:
@@ -44,6 +47,7 @@ class Sample:
         uses = list(dict.fromkeys([*uses, (weights, "as_given")] if weights is not None else uses))
         dropped, incomplete = _gaps(table, uses)
         rows = dropped.size
+        reserve_cells(_WORKING_COLUMNS * rows, "the work on the rows")
         self._rows: slice | Mask = slice(None)
         self._columns: dict[ColumnUse, Column] = {}
         values = np.ones(rows) if weights is None else self.numbers(weights, "The weights")
