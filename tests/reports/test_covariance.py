@@ -6,6 +6,9 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import special
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.othermod.betareg import BetaModel
+from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +81,40 @@ def test_linear_tables(api, panel, options, kind, keywords, weighted):
     [("count", {"family": "poisson"}, smf.poisson), ("hit", {"family": "binomial", "link": "probit"}, smf.probit)],
 )
 def test_other_families_tables(api, panel, options, kind, keywords, response, model, peer):
-    expected = peer(f"{response} ~ x + z", panel).fit(cov_type=kind, cov_kwds=keywords, disp=False, tol=1e-12)
+    expected = peer(f"{response} ~ x + z", panel).fit(cov_type=kind, cov_kwds=keywords, disp=False)
     assert_table(fit(api, panel, f"{response} ~ x + z", **model, **options), expected)
+
+
+def ordinal_rows(y, x):
+    model = OrderedModel(y, x[:, 1:], distr="logit")  # its thresholds are the first and the logarithms of the gaps
+    return lambda values: model.loglikeobs(np.r_[values[:2], np.log(np.diff(values[1:]))])
+
+
+@pytest.mark.parametrize(
+    ("model", "response", "rows"),
+    [
+        ({"family": "negative_binomial"}, "count", lambda y, x: sm.NegativeBinomialP(y, x).loglikeobs),
+        (
+            {"family": "zero_inflated_poisson", "zero_formula": "~ x"},
+            "count",
+            lambda y, x: lambda values: sm.ZeroInflatedPoisson(y, x, x).loglikeobs(np.roll(values, 2)),
+        ),
+        ({"family": "beta", "dispersion_formula": "~ x"}, "share", lambda y, x: BetaModel(y, x, x).loglikeobs),
+        ({"family": "ordinal"}, "level", ordinal_rows),
+    ],
+)
+def test_every_table_is_clustered(api, panel, model, response, rows):
+    frame = panel.assign(share=special.expit(panel.y / 2), level=np.digitize(panel.y, [0, 1, 2]))
+    frame["count"] *= panel.z < 0.5
+    answer = fit(api, frame, f"{response} ~ x", **model, clusters="firm")
+    tables = ("coefficients", "zero_coefficients", "dispersion_coefficients", "thresholds", "ancillary")
+    found = [row for table in tables for row in answer[table] or []]
+    values = np.array([row.get("estimate", row.get("value")) for row in found])
+    own = rows(frame[response].to_numpy(), sm.add_constant(frame.x.to_numpy()))
+    sums = approx_fprime(values, own, centered=True).reshape(40, 12, -1).sum(axis=1)
+    influences = np.linalg.solve(approx_hess(values, lambda values: own(values).sum()), sums.T)
+    expected = np.sqrt((influences**2).sum(axis=1) * 40 / 39)
+    assert [row["std_error"] for row in found] == pytest.approx(expected, rel=1e-4)
 
 
 def test_two_kinds_of_cluster(api, panel):
