@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from modelpick.families.family import Part
 from modelpick.fitting.fit import Fit
 from modelpick.fitting.least_squares import Estimates
 from modelpick.fitting.specification import Model
 from modelpick.formula.design import Design
-from modelpick.numerics.tails import log_f_tail
+from modelpick.numerics.tails import log_two_sided_tail
 from modelpick.reports.covariance import Covariance
 from modelpick.results import Coefficient, defined
 
@@ -74,8 +73,8 @@ def with_tests(table: Sequence[Coefficient], covariance: Covariance, level: floa
         if value is None or not error:
             return TestedCoefficient(name, value, None)
         t, margin = value / error, critical * error
-        log_p = min(0.0, math.log(2) + special.log_ndtr(-abs(t)) if math.isinf(df) else log_f_tail(t * t, 1, df))
-        p_values = math.exp(log_p), float(log_p) / math.log(10)
+        log_p = min(0.0, log_two_sided_tail(t, df))
+        p_values = math.exp(log_p), log_p / math.log(10)
         return TestedCoefficient(name, value, error, t, *p_values, value - margin, value + margin)
 
     return [tested(row.name, row.estimate, row.std_error) for row in table]
