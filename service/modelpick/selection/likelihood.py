@@ -26,6 +26,7 @@ from modelpick.selection.space import Space
 from modelpick.selection.walker import Walker
 
 _SECONDS_PER_FIT, _SECONDS_PER_ROW, _SECONDS_PER_PRODUCT = 1.2e-4, 4e-8, 4e-10
+_STARTS = 6  # about how many climbs a family with several peaks takes
 _TRACE_SHARE = 0.25  # of a fit's cost
 _DEAR_FIT = 1e-3  # seconds; from here on the interpreter's share of a fit is small
 _CHEAP_FULL_MODEL = 1.0  # seconds
@@ -159,7 +160,8 @@ class LikelihoodScorer(Scorer):
 
     def _fit_costs(self, columns: Array | float) -> Vector:
         per_row = _SECONDS_PER_ROW + _SECONDS_PER_PRODUCT * (columns * self.model.mean_blocks) ** 2
-        effort = len(self.model.family.parameters) - self.model.mean_blocks + 1
+        family = self.model.family
+        effort = (len(family.parameters) - self.model.mean_blocks + 1) * (_STARTS if family.several_peaks else 1)
         return np.asarray(effort * (_SECONDS_PER_FIT + self.model.sample.rows * per_row))
 
     def cost(self, masks: Masks, with_rows: bool) -> float:
