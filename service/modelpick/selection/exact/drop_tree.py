@@ -20,6 +20,7 @@ from modelpick.selection.exact.relaxation import CEILING, COEFFICIENT, DUAL, PRO
 
 # A row of `nodes`: how many free terms, the child in progress, the model's terms and columns, and where its V starts.
 _COUNT, _CURSOR, _SIZE, _RANK, _BASE = range(5)
+_MILD_INFLATION = 4.5  # of a variance; up to this, collinearity is best left out of the order
 _CHILDREN_WORTH_A_CEILING = 4  # only then does a lower ceiling repay its cost
 
 
@@ -336,7 +337,8 @@ def _order_droppable(node: _Node, bench: Bench, goal: Goal, cells: int, offset: 
             bench.order[count], count = j, count + 1
         key = floors[j] + costs[j]
         for column in range(edges[j], edges[j + 1]):
-            key += abs(goal.price) * math.log(bench.v[column * (node.span + 1)])
+            inflation = bench.v[column * (node.span + 1)]
+            key += abs(goal.price) * math.log(inflation / _MILD_INFLATION) if inflation > _MILD_INFLATION else 0.0
         bench.keys[j] = math.inf if 0 <= node.circuit == goal.circuits[node.free[j]] else key / max(width, 1)
     if constrained:
         _respect_marginality(node.free, goal.parents, bench.absent, bench.keys, bench.spare)
