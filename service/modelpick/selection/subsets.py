@@ -1,6 +1,7 @@
 """Rank the subsets of a model's terms."""
 
 import math
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, NamedTuple, Self
@@ -144,8 +145,7 @@ def _list_all(scorer: Scorer, criterion: Criterion, space: Space, count: int | N
         return None
     masks = next(space.runs(count))
     with_rows = criterion.needs_rows or scorer.cost(masks, with_rows=True) <= UNASKED_SECONDS
-    asked = (with_rows and not criterion.needs_rows) or count <= _SEARCHED_PER_TERM * space.free.size
-    if asked or scorer.cost(masks, with_rows) <= _LISTING_SECONDS:
+    if count <= _SEARCHED_PER_TERM * space.free.size or scorer.cost(masks, with_rows) <= _LISTING_SECONDS:
         with suppress(OutOfTime), BUDGET.get().share_of_time(_LISTING_TIME):
             return _Found(masks, scorer.score_many(masks, with_rows), Outcome(True, 0.0), complete=True)
     return None
@@ -197,7 +197,7 @@ def rank_subsets(model: Model, options: SubsetOptions, new_data: Table | None = 
     coefficients, predictions = coefficients_of(scorer, best), predictions_of(scorer, best, predictor)
     add_row_criteria(scorer, ranking, masks, shown)
 
-    n_candidates, averaged = count if count is not None and count < 1e308 else None, None
+    n_candidates, averaged = count if count is not None and count < sys.float_info.max else None, None
     over: Coverage = "all" if complete else "returned"
     weights = ranking.weights(ranking.order if complete else returned)
     if options.average:

@@ -25,10 +25,13 @@ from modelpick.selection.space import Space
 _FEW_CHAINS, _MANY_CHAINS, _CHEAP_SCORE = 32, 128, 1e-4  # seconds for one model
 _DESCENT_SWEEPS, _WARMING_SWEEPS = 3, 4
 _OPTIMUM_RANGE = 20.0  # a loss above the best; an optimum beyond it has no chain
-_JUMP_SHARE, _SWAP_SHARE = 0.1, 0.2
+_JUMP_SHARE, _SWAP_SHARE, _SWAP_SHARE_AT_LIMIT = 0.1, 0.2, 0.5  # of the steps
+_TRIES_PER_START = 100  # a random model may break a size limit
+_SAFETY = 1.3  # times the rounds that the next stage seems to need
 _FRESH_PER_ROUND, _STATES_PER_SWEEP = 8, 4
 _FIRST_ROUNDS, _MOST_GROWTH, _MOST_STAGES, _MOST_STATE_CELLS = 4, 4.0, 8, 40_000_000
 _FINE_ERROR, _FAIR_ERROR, _FINE_SECONDS = 0.004, 0.0075, 2.0  # the first is the aim while it is that cheap
+_BYTES_PER_STATE = 16  # besides its mask
 _MOST_KNOWN, _MOST_DRAWS = 2048, 8192
 _LEAST_CHANCE = 0.2  # over the number of terms: of a fresh draw's switching a term that the chains never did
 _CLEAR_T = 3.0  # a dependence between terms that is weaker may be the chains' noise
@@ -123,7 +126,7 @@ class Sampler:
         """The chains' states, and the logarithms of their weights."""
         self._optima = self._masks
         self._met: list[tuple[Masks, Vector]] = []
-        self._scored, self._taken, self._acceptance = 0, 0.0, 0.0
+        self._scored, self._taken, self._acceptance, self._lead = 0, 0.0, 0.0, 0.0
 
     def _log_weights(self, masks: Masks) -> Vector:
         checkpoint()
@@ -150,7 +153,7 @@ class Sampler:
             self._space.fewest > self._space.fixed.sum()
             or self._space.most < (self._space.fixed | self._space.free).sum()
         )
-        if kind > (0.5 if limited else 1 - _SWAP_SHARE):
+        if kind > 1 - (_SWAP_SHARE_AT_LIMIT if limited else _SWAP_SHARE):
             keys, held = 1 + self._random.random((chains.size, self._free.size)), masks[:, self._free]
             mixed = chains[held.any(axis=1) & ~held.all(axis=1)]
             for side in (held, ~held):
@@ -183,7 +186,7 @@ class Sampler:
         """By descents from random models of about the leader's size, and from the leader itself."""
         share = max(self._leader[self._free].mean(), 2 / self._free.size)
         scattered = _Guess(self._space, np.full(self._leader.size, share), np.zeros((self._leader.size,) * 2))
-        starts = scattered.draw(self._random, 100 * self._chains)
+        starts = scattered.draw(self._random, _TRIES_PER_START * self._chains)
         self._masks = np.vstack([self._leader, starts[self._space.admits(starts)][: self._chains // 2]])
         self._heights = self._log_weights(self._masks)
         for _ in range(_DESCENT_SWEEPS):
@@ -191,7 +194,10 @@ class Sampler:
         distinct = self._distinct(self._masks)
         near = distinct[self._heights[distinct] >= self._heights.max() - _OPTIMUM_RANGE / 2]
         self._optima, starts = self._masks[near], np.resize(near, self._chains)
-        self._masks, self._heights = self._masks[starts], self._heights[starts]
+        # A search that was cut short may have left a leader so poor that weights beside it would overflow.
+        self._lead, self._met = float(self._heights.max()), []
+        self._masks, self._heights = self._masks[starts], self._heights[starts] - self._lead
+        self._least_loss -= 2 * self._lead
 
     def _witnesses(self) -> tuple[Masks, Vector]:
         """For each term some models that hold it, so that even a term that is never drawn has estimates."""
@@ -241,18 +247,18 @@ class Sampler:
             masks=np.vstack([known, draws]),
             shares=np.append((1 - rest) * shares, np.full(len(draws), rest / max(len(draws), 1))),
             inclusion=by_chain.mean(axis=0),
-            total=float(weights.sum()) + rest * total,
+            total=float((weights.sum() + rest * total) * np.exp(self._lead)),
             error=max(float(by_chain.std(axis=0, ddof=1).max()) / math.sqrt(self._chains), 1 / others.size),
             total_error=rest * total_error if rest else 0.0,
         )
 
     def run(self) -> Sampled:
         """Stages grow until the error is small. If time runs out, the best of them stands."""
-        witnesses = self._witnesses()
         self._find_optima()
+        witnesses = self._witnesses()
         states = [state for _ in range(_WARMING_SWEEPS) for state in self._walk(self._free.size)]
         states, rounds, results = states[len(states) // 3 :], _FIRST_ROUNDS, []
-        per_round = self._chains * (self._leader.size + 16) * (_FRESH_PER_ROUND + _STATES_PER_SWEEP)
+        per_round = self._chains * (self._leader.size + _BYTES_PER_STATE) * (_FRESH_PER_ROUND + _STATES_PER_SWEEP)
         reserve_cells(_MOST_STATE_CELLS / 2, "the sampled models")
         for _ in range(_MOST_STAGES):
             sample = np.concatenate(states[:: math.ceil(len(states) * self._chains / _MOST_DRAWS)])
@@ -274,7 +280,7 @@ class Sampler:
                 return results[-1]
             states, self._acceptance = stage.states, self._taken / rounds
             rounds = min(
-                math.ceil(rounds * min(1.3 * (error / aim) ** 2, _MOST_GROWTH)), _MOST_STATE_CELLS // per_round + 1
+                math.ceil(rounds * min(_SAFETY * (error / aim) ** 2, _MOST_GROWTH)), _MOST_STATE_CELLS // per_round + 1
             )
         if not results:
             raise OutOfTime

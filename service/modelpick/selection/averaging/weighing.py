@@ -22,6 +22,7 @@ from modelpick.selection.space import Space
 Coverage = Literal["all", "sampled", "returned"]
 
 _NEGLIGIBLE_WEIGHT = 1e-10  # of all the models that lack a term, beside the leader's
+_HIGHEST = 600.0  # a log weight; only after a search that was cut short can one exceed 0
 _FEW_CANDIDATES = 16
 _WEIGHING_TIME, _ENUMERATION_TIME, _SAMPLING_TIME = 0.95, 0.7, 0.8  # shares of what is left
 _DRAWS_PER_BATCH = 256
@@ -120,7 +121,8 @@ class Scales:
         return Weighing("returned", pool, pool.weight, pool.inclusion / pool.weight, len(masks), groups)
 
     def _weights(self, fits: Fits) -> Vector:
-        weights: Vector = np.fmax(np.exp((self._least_loss - self._criterion.loss(fits, self._scorer.context)) / 2), 0)
+        heights = (self._least_loss - self._criterion.loss(fits, self._scorer.context)) / 2
+        weights: Vector = np.fmax(np.exp(np.minimum(heights, _HIGHEST)), 0)
         return weights
 
     def _with_indispensable_terms(self, space: Space) -> Space:

@@ -9,6 +9,9 @@ from modelpick.arrays import Indices, Vector
 from modelpick.criteria.definitions import Fits
 from modelpick.selection.exact.leaderboard import Leaderboard
 
+_EASY_SIZES = 12  # the largest models are easy at any price
+_BAND_SHARE = 0.25  # by which the price may fall within a band
+
 
 class Prices(NamedTuple):
     """For each size of model."""
@@ -47,12 +50,12 @@ def current_prices(board: Leaderboard) -> Prices:
 
 def price_bands(board: Leaderboard, fixed: int, counts: range, widths: Indices) -> list[range]:
     """Runs of counts of free terms over which the prices are similar, since a bound is tuned to one pair."""
-    if not board.per_size or len(counts) < 24:
+    if not board.per_size or len(counts) < 2 * _EASY_SIZES:
         return [counts] if counts else []
     term, column = current_prices(board)
     edges, extra_columns = [counts.start], max(widths.mean() - 1, 0)
-    for count in counts[:-12]:  # the largest models are easy at any price
+    for count in counts[:-_EASY_SIZES]:
         size = fixed + count
-        if term[fixed + edges[-1]] - term[size] > 0.25 * (abs(term[size]) + extra_columns * column[size]):
+        if term[fixed + edges[-1]] - term[size] > _BAND_SHARE * (abs(term[size]) + extra_columns * column[size]):
             edges.append(count)
     return list(map(range, edges, [*edges[1:], counts.stop]))

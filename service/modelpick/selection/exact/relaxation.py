@@ -16,6 +16,10 @@ from modelpick.numerics.orthogonal import dot, subtract
 # The vectors of a node, one entry per column: b, D, the |r| above which the column is worth keeping, w, and the
 # power method's latest guess.
 COEFFICIENT, CEILING, THRESHOLD, DUAL, PROBE = range(5)
+_CLEARANCE = 1e-6  # of D above V, for rounding
+_POWER_STEPS, _SHIFT, _NUDGE = 4, 0.4, 0.05  # the nudge keeps the probe from vanishing
+_MARGINS = 1.06, 1.2  # to try above the power method's estimate, which is too low
+_LEAST_GAIN = 0.03  # for each column, that makes a lower ceiling worth proving
 
 
 def ceilings(covariance: Matrix) -> Vector:
@@ -25,7 +29,7 @@ def ceilings(covariance: Matrix) -> Vector:
         return variances
     scales = np.sqrt(variances)
     largest = np.linalg.eigvalsh(covariance / np.outer(scales, scales))[-1]
-    diagonal: Vector = variances * (largest * (1 + 1e-6))
+    diagonal: Vector = variances * (largest * (1 + _CLEARANCE))
     return diagonal
 
 
@@ -79,7 +83,7 @@ def _dominates(diagonal: Vector, factor: float, v: Vector, lower: Vector) -> boo
             earlier = lower[j * span :]
             row[j] = (-v[i * span + j] - dot(row[:j], earlier)) * earlier[j]
         pivot = factor * diagonal[i] - v[i * (span + 1)] - dot(row[:i], row)
-        if not pivot > 1e-6 * diagonal[i]:
+        if not pivot > _CLEARANCE * diagonal[i]:
             return False
         row[i] = 1.0 / math.sqrt(pivot)
     return True
@@ -96,9 +100,9 @@ def lower_ceilings(v: Vector, own: Matrix, span: int, shape: Vector, image: Vect
         for i in range(span):
             coupling += row[i] * row[i] * image[i]
         shape[j] = coupling  # a column that is tied to others needs a higher ceiling
-        probe[j] += 0.05 * math.sqrt(image[j] / span) * (1 - 2 * (j & 1))
+        probe[j] += _NUDGE * math.sqrt(image[j] / span) * (1 - 2 * (j & 1))
     largest = 1.0
-    for _ in range(4):
+    for _ in range(_POWER_STEPS):
         for j in range(span):
             image[j] = dot(probe, v[j * span :])
         before = after = 0.0
@@ -106,12 +110,12 @@ def lower_ceilings(v: Vector, own: Matrix, span: int, shape: Vector, image: Vect
             before, after = before + probe[j] * image[j], after + image[j] * image[j] / shape[j]
         largest = after / before
         for j in range(span):
-            probe[j] = (image[j] / shape[j] - 0.4 * largest * probe[j]) / math.sqrt(after)
-    for margin in (1.06, 1.2):
+            probe[j] = (image[j] / shape[j] - _SHIFT * largest * probe[j]) / math.sqrt(after)
+    for margin in _MARGINS:
         gain = 0.0
         for j in range(span):
             gain += own[CEILING, j] / (margin * largest * shape[j]) - 1.0
-        if gain < 0.03 * span:
+        if gain < _LEAST_GAIN * span:
             return
         if _dominates(shape, margin * largest, v, lower):
             for j in range(span):
