@@ -109,6 +109,8 @@ class Scales:
             (most, per_batch), count = self._scorer.enumeration(space, self._criterion), space.count()
             if count is not None and count <= most:
                 return self._enumerate(space, count, per_batch)
+        if space.count_at_most() <= _FEW_CANDIDATES:  # a sampler would need as many fits
+            raise OutOfTime
         with budget.share_of_time(_SAMPLING_TIME):
             masks, shares, inclusion, total, error, total_error = Sampler(
                 self._scorer, self._criterion, space, self._leader, seed
