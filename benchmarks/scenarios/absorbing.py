@@ -163,6 +163,7 @@ SCENARIOS = [
     effects("absorbed in one", 2000, 3, "small counts", strength=0.6, cost=4),
     effects("absorbed in both", 3000, 2, strength=0.08, slope=1, cost=4),
     effects("absorbed in both", 2000, 3, "large counts", ["firm"], 0.03, cost=4),
+    effects("absorbed in both", 3000, 2, "small counts", strength=0.15, cost=4),
     effects("absorbed in both, nested", 3000, 2, clusters=["firm"], strength=0.05, cost=4),
     effects("absorbed in both, nested", 3000, 2, "small counts", strength=0.08, cost=4),
     movers(2000, 200, [], 0.25),
