@@ -27,6 +27,7 @@ from modelpick.data.source import Source
 from modelpick.data.table import Table
 from modelpick.errors import Refusal
 from modelpick.fitting.plan import ModelSpec
+from modelpick.numerics.tails import log_two_sided_tail
 from modelpick.server.app import warm_up
 
 ALPHA = 0.05
@@ -50,7 +51,9 @@ def verdict(scenario, columns):
         hidden = {"linearised": None} | ({} if scenario.derivatives else {"whitened_scores": None})
         evidence = Evidence(replace(evidence.a, **hidden), replace(evidence.b, **hidden), evidence.rows)
         judge = replace(judge, evidence=evidence, nesting=Nesting())
-    return judge.verdict(judge.default), judge.verdict(judge.classical)
+    # Shi's test takes most of the time, and cannot reject a statistic that the normal distribution would not.
+    hopeless = judge.lead and log_two_sided_tail(judge.lead.size / judge.lead.variance**0.5) > np.log(ALPHA)
+    return "" if hopeless else judge.verdict(judge.default), judge.verdict(judge.classical)
 
 
 def held_out(scenario, columns):

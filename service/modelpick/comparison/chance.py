@@ -6,6 +6,7 @@ matrix. What is gone of a cluster is taken from its rows, and what is gone of a 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -91,18 +92,19 @@ class _Tally:
             self.seen_noise += float(repeats @ (sizes * sizes * twins)) / 2
 
     def add_rows(self, rows: slice | Indices, designs: Sequence[Matrix]) -> None:
-        repeats, pairs = self.repeats[rows], list(zip(self.models, designs, strict=True))
-        scores = np.sum([design * model.restored[rows] for model, design in pairs], axis=0)
-        self.add_units(scores, repeats, self.models[0].restoring[rows].clip(1, 2))
-        for place, (model, design) in enumerate(pairs):
-            sizes, filled = _squares(design), repeats * model.filled[rows]
-            self.trace += float(filled @ sizes)
+        repeats, errors = self.repeats[rows], [model.errors(rows) for model in self.models]
+        scores = reduce(np.add, (design * own.restored for design, own in zip(designs, errors, strict=True)))
+        self.add_units(scores, repeats, errors[0].restoring.clip(1, 2))
+        for place, (model, design, own) in enumerate(zip(self.models, designs, errors, strict=True)):
+            if (some := own.gone > _NEGLIGIBLE).any():
+                filled = design[:, some] * (repeats * own.filled)[some]
+                self.trace += float(np.vdot(filled, design[:, some]))
+                self.products += filled @ design[:, some].T if self.in_full else 0
             if not self.in_full:
                 continue
-            if (some := model.gone[rows] > _NEGLIGIBLE).any():
-                self.products += (design[:, some] * filled[some]) @ design[:, some].T
-            self.pooled[place] += repeats @ (sizes * model.gone[rows])
-            weights, dense = sizes * model.restoring[rows], model.dense_leverages[rows]
+            sizes = _squares(design)
+            self.pooled[place] += repeats @ (sizes * own.gone)
+            weights, dense = sizes * own.restoring, model.dense_leverages[rows]
             free = 1 - model.leverages[rows] + dense
             self.expected_noise += float(repeats @ (weights * weights * free * (1 - 2 * dense)))
             self.row_weights[place, rows] = repeats * weights
@@ -184,7 +186,7 @@ def _shares_within(factor: Factor, repeats: Vector, codes: Indices) -> tuple[Ind
 
 def _by_clusters(tally: _Tally, codes: Indices) -> Restored:
     first, repeats, count = tally.models[0], tally.repeats, int(codes.max()) + 1
-    residuals, leaks = [model.residuals.copy() for model in tally.models], first.dense_leverages.copy()
+    residuals, leaks = [model.residuals() for model in tally.models], first.dense_leverages.copy()
     outside = np.zeros(codes.size)
     for factor in first.factors:  # an effect takes from a cluster's residuals only as far as it reaches beyond it
         cells, shares = _shares_within(factor, repeats, codes)
@@ -198,7 +200,7 @@ def _by_clusters(tally: _Tally, codes: Indices) -> Restored:
     sums, sizes = np.zeros((tally.size, count)), np.zeros((len(residuals), count))
     for run in runs_of(codes.size, tally.width):
         designs = tally.designs(run)
-        scores = np.sum([design * errors[run] for design, errors in zip(designs, residuals, strict=True)], axis=0)
+        scores = reduce(np.add, (design * errors[run] for design, errors in zip(designs, residuals, strict=True)))
         add_by_code(sums, scores, repeats[run], codes[run])
         if tally.in_full:
             add_by_code(sizes, np.array([_squares(design) for design in designs]), repeats[run], codes[run])
@@ -226,17 +228,22 @@ def _of_effects(model: WorkingModel, factor: Factor, codes: Indices | None) -> C
             taken = taken + np.bincount(alike, repeats * other.leverages)[alike]
         shares = np.maximum(shares, np.bincount(cells, weights * taken) / sizes).clip(0, 1)
         gone, restoring = split(shares)
-        parts = leverages * restoring * np.bincount(cells, repeats * model.roots * model.residuals) ** 2 / sizes
+        parts = leverages * restoring * np.bincount(cells, repeats * model.scales * model.predictor.slopes) ** 2 / sizes
         levels = np.empty(shares.size, np.int64)
         levels[cells] = factor.codes
         eigenvalues += np.bincount(levels, parts)
         noise = float((leverages * restoring) ** 2 @ (1 - shares))
         by_cell = Chance(0, 0, 0, noise, float(parts**2 @ restoring.clip(1, 2)) / 2)
         by_row = by_row * gone[cells]
-    eigenvalues += np.bincount(factor.codes, repeats * by_row * model.variances)
-    noise = repeats @ ((by_row * model.restoring) ** 2 * (1 - model.leverages))
-    noise += (repeats @ (by_row * model.gone)) ** 2 / model.residual_df
-    seen = repeats @ ((by_row * model.restored**2) ** 2 * model.restoring.clip(1, 2)) / 2
+    parts, noise, pooled, seen = repeats * by_row, 0.0, 0.0, 0.0
+    for run in model.runs():
+        errors, own = model.errors(run), by_row[run]
+        parts[run] *= errors.restored**2 + errors.filled
+        noise += repeats[run] @ ((own * errors.restoring) ** 2 * (1 - model.leverages[run]))
+        pooled += float(repeats[run] @ (own * errors.gone))
+        seen += float(repeats[run] @ ((own * errors.restored**2) ** 2 * errors.restoring.clip(1, 2))) / 2
+    eigenvalues += np.bincount(factor.codes, parts)
+    noise += pooled**2 / model.residual_df
     sums = eigenvalues.sum(), eigenvalues @ eigenvalues, repeats @ factor.leverages, noise, seen
     return by_cell + Chance(*map(float, sums))
 
@@ -281,7 +288,7 @@ def restore(
 def variance_of_sum(values: Vector, rows: Rows) -> Chance:
     """The same for a mean, whose one parameter absorbs each unit's share of the rows. The variance is the trace."""
     with scratch():
-        reserve_cells(WorkingModel.CELLS * values.size, "the rows' differences")
+        reserve_cells((WorkingModel.CELLS + 1) * values.size, "the rows' differences")
         ones = np.ones(values.size)
         model = WorkingModel(Predictor(Regressors.of(ones[None]), rows.centred(values), ones), rows)
         return restore([model], [np.ones((1, 1))], rows).chance

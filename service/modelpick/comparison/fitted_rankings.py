@@ -32,7 +32,7 @@ from modelpick.reports.predictions import PredictionOptions, Predictor
 from modelpick.results import Notice
 
 _ALWAYS_HELD = 3  # fits: the leader, a model and its challenger
-_CELLS_PER_PARAMETER = 22  # of a fit's derivatives and leverages, for each row and parameter of its family
+_CELLS_PER_PARAMETER = 14  # of a fit's derivatives and leverages, for each row and parameter of its family
 
 
 class FittedRankingOptions(RankingOptions, PredictionOptions):
@@ -63,20 +63,26 @@ def _attempt(work: Callable[[Item], Outcome], item: Item) -> Outcome | _Failure:
         return _Failure(refusal.detail, refusal.path)
 
 
+def _cells_held(model: Model) -> int:
+    """A factor stays one column of codes, however many levels it has."""
+    per_row, size = _CELLS_PER_PARAMETER * len(model.family.parameters) + 5 * len(model.plan.absorbed), 0
+    for design in model.designs.values():
+        widths, size = np.diff(design.starts).tolist(), size + len(design.names)
+        per_row += 2 * sum(
+            1 if width > 1 and design.term_codes(j) is not None else width for j, width in enumerate(widths)
+        )
+    return per_row * model.sample.rows + 6 * size**2
+
+
 def _survey(plans: Sequence[Plan], sample: Sample) -> tuple[FullModel | None, list[int]]:
     """The cheap checks, which come first, and the cells that each fit will hold."""
     union, cells = None, []
 
-    def sized(plan: Plan) -> tuple[Model, int]:
-        model = realise(plan, sample)
-        columns = sum(len(design.names) for design in model.designs.values())
-        return model, (2 * columns + _CELLS_PER_PARAMETER * len(model.family.parameters)) * sample.rows + 4 * columns**2
-
     for plan in plans:
-        if isinstance(found := _attempt(sized, plan), _Failure):
+        if isinstance(found := _attempt(lambda own: realise(own, sample), plan), _Failure):
             continue
-        model, size = found
-        cells.append(size)
+        model = found
+        cells.append(_cells_held(model))
         with about("", *plan.spec.path):
             union = union or FullModel(model)
             check_comparable(union.first, model)

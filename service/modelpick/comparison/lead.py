@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelpick.budget import scratch
+from modelpick.budget import map_shared, scratch
 from modelpick.comparison.chance import variance_of_sum
 from modelpick.comparison.evidence import Contender, Evidence
 from modelpick.comparison.linearised import Linearised, normal_optimism
@@ -42,7 +42,8 @@ def _net_of(lr: float, *biases: float) -> float:
 
 
 def _of_fits(evidence: Evidence, first: Linearised, second: Linearised, seed: int) -> Lead:
-    rows, a, b = evidence.rows, first.optimism(evidence.rows), second.optimism(evidence.rows)
+    rows = evidence.rows
+    a, b = map_shared(lambda own: own.optimism(rows), [first, second], rows.weights.size)
     net = rows.centred(evidence.differences - a.by_row + b.by_row)
     spread = variance_of_sum(net * np.sqrt(1 + (a.echoes + b.echoes) / 2), rows)
     size = _net_of(evidence.lr, *(a.total - b.total + a.doubts - b.doubts).tolist())

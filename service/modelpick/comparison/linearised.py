@@ -8,7 +8,7 @@ import numpy as np
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.budget import reserve_cells
 from modelpick.comparison.chance import Chance, restore
-from modelpick.comparison.working import Predictor, WorkingModel
+from modelpick.comparison.working import Predictor, WorkingModel, split
 from modelpick.data.dependence import Rows, crossed
 from modelpick.families.supports import LEVELS
 from modelpick.fitting.fit import Fit, whitener
@@ -81,7 +81,7 @@ class Linearised:
         regressors, effects = self._likelihood.blocks[place].regressors, None if place else fit.model.effects
         predictor = Predictor(regressors, slopes, curvatures, effects=effects)
         if place >= fit.model.mean_blocks:
-            return predictor._replace(expected=np.ones(slopes.size))
+            return predictor._replace(expected=1.0)
         if not (family.discrete or (family.least_squares and seen.plain)):
             precisions = self._rows.weighting.precisions
             return predictor._replace(expected=(curvatures != 0) * (1.0 if precisions is None else precisions))
@@ -90,8 +90,12 @@ class Linearised:
 
     @lazy
     def models(self) -> list[WorkingModel]:
-        places = range(len(self._likelihood.blocks))
-        reserve_cells((WorkingModel.CELLS * len(places) + 2) * self._rows.weights.size, "the rows' leverages")
+        places, effects = range(len(self._likelihood.blocks)), self.fit.model.effects
+        reserve_cells(
+            (WorkingModel.CELLS * len(places) + 2 + (5 * len(effects.codes) if effects else 0))
+            * self._rows.weights.size,
+            "the rows' leverages",
+        )
         reserve_cells(8 * self.fit.peak.point.theta.size**2, "the variance of the scores")
         return [WorkingModel(self._predictor(place), self._rows) for place in places]
 
@@ -106,10 +110,15 @@ class Linearised:
     def _pull(self) -> Vector:
         """What the mean's overfitting does to the dispersion: the whitened slope in it of log(gain)/2."""
         mean, place = self.models[0], self._likelihood.family.index.get("dispersion")
-        parts = mean.repeats * mean.leverages * mean.restoring * mean.scales / mean.weights * mean.predictor.slopes
-        if place is None or not (total := parts @ mean.predictor.slopes):
+        if place is None:
             return np.zeros(len(self.fit.whitening))
-        slopes = self._likelihood.blocks[place].regressors.sums(parts * self.fit.outputs[second(0, place)], 0)
+        regressors, cross = self._likelihood.blocks[place].regressors, self.fit.outputs[second(0, place)]
+        slopes, total = np.zeros(regressors.size), 1e-300
+        for run in mean.runs():
+            parts = self._rows.weights[run] * mean.leverages[run] * split(mean.leverages[run])[1] / mean.weights[run]
+            parts *= mean.predictor.slopes[run]
+            slopes += regressors.sums(parts * cross[run], run.start)
+            total += float(parts @ mean.predictor.slopes[run])
         pull: Vector = self._maps(self.fit.whitening)[place] @ slopes / (2 * total)
         return pull
 
@@ -130,15 +139,15 @@ class Linearised:
         It is the next term of the expansion, which matters where an effect rests on a few events or rows.
         """
         total = 0.0
-        for model in self.models[: self.fit.model.mean_blocks]:
+        for model in self.models[: 0 if self.fit.model.linear else self.fit.model.mean_blocks]:
             if self._likelihood.family.discrete:  # as for counts with the negative binomial's third cumulant
                 dispersion = 1.0 if model.predictor.binary else max(model.dispersion, 1.0)
                 variances = dispersion * model.leverages / model.weights
                 shares = np.minimum(variances * (5 * dispersion - 4 + variances) / 6, dispersion)
             else:  # from the second and third moments of the curvatures
-                deviations, free = model.curvatures / model.weights - 1, 1 - model.leverages
-                variance = model.repeats @ deviations**2 / model.residual_df
-                third = model.repeats @ deviations**3 / max(model.repeats @ free**3, 1)
+                deviations, free = model.curvatures() / model.weights - 1, 1 - model.leverages
+                variance = float(model.repeats @ deviations**2) / model.residual_df
+                third = float(model.repeats @ deviations**3) / max(float(model.repeats @ free**3), 1)
                 unevenness = max(variance, 2 / 3 * third / variance if variance > _EVEN else 0.0)
                 shares = np.minimum(unevenness * model.leverages, 1) * model.scales * max(model.dispersion, 1.0)
             total += float(model.repeats @ (model.leverages * shares))

@@ -113,11 +113,8 @@ def _common_submodel(fits: Sequence[Fit], evidence: Evidence, kinship: Kinship, 
         "common", values, likelihood.size, lambda rows: whitening @ peak.likelihood.scores(outputs, rows)
     )
     tests = []
-    for fit, contender in zip(fits, (evidence.a, evidence.b), strict=True):
-        boundary, extra = (
-            sub_families(fit.model.family.same_as or fit.model.family)[family],
-            fit.n_parameters - likelihood.size,
-        )
+    for fit, other, contender in ((a, b, evidence.a), (b, a, evidence.b)):
+        boundary, extra = sub_families(family_beside(fit, other))[family], fit.n_parameters - likelihood.size
         nesting = Nesting(boundary, residual_df=_residual_df(fit))
         testable = extra > 0 and not _needs_bootstrap(fit, family, boundary)
         tests.append(
@@ -165,5 +162,6 @@ def compare_fits(fits: Sequence[Fit], evidence: Evidence, options: VuongOptions)
         return Specification(fit.model.spec.name, fit.model.family.embeds_normal_linear_model, test, reason)
 
     specification = map_shared(specify, fits, evidence.differences.size)
-    common = _common_submodel(fits, evidence, kinship, options.alpha)
+    with scratch():
+        common = _common_submodel(fits, evidence, kinship, options.alpha)
     return FittedComparison(**vars(comparison), specification=specification, common_submodel=common)

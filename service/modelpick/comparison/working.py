@@ -4,6 +4,7 @@ A residual shows only the share 1 - h of an error, where h is its leverage. `spl
 nears 1 and nothing is left, hands over to another estimate. That is HC2 at ordinary leverage.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from modelpick.fitting.fit import whitener
 from modelpick.fitting.regressors import Regressors
 from modelpick.lazy import lazy
 
+_ALL = slice(None)
 _LEAST_WEIGHT = 1e-12  # of the mean weight
 _ABSORBED = 1e-12  # of a regressor's sum of squares
 _WHOLE = 1 - 1e-9  # a leverage that is 1 but for rounding
@@ -36,7 +38,7 @@ class Predictor(NamedTuple):
     """Of each row's log-density in this predictor."""
     curvatures: Vector
     """Minus its second derivatives."""
-    expected: Vector | None = None
+    expected: Vector | float | None = None
     """In proportion to the curvatures' expectations, where these vary with the response."""
     binary: bool = False
     """A binary row's fitted variance shrinks with its squared residual, so their ratio has nothing to restore."""
@@ -51,38 +53,76 @@ class Factor(NamedTuple):
     leverages: Vector
 
 
+class Errors(NamedTuple):
+    """Of some rows."""
+
+    gone: Vector
+    restoring: Vector
+    restored: Vector
+    """The residuals, scaled up."""
+    filled: Vector
+    """The part of each error's variance that comes from the model, since its residual cannot show it."""
+
+
 class WorkingModel:
     """Each value is per observation. A row stands for `repeats` of them, and a sampling weight scales its one."""
 
-    CELLS = 14
+    CELLS = 7
     """What it holds for each row."""
 
     def __init__(self, predictor: Predictor, rows: Rows) -> None:
-        self.predictor, self.repeats = predictor, rows.repeats
-        self.scales = rows.weights / self.repeats
-        weights = self.curvatures = np.maximum(predictor.curvatures, 0)
+        self.predictor, self.repeats, self.scales, self._counts = predictor, rows.repeats, rows.scales, rows.weights
+        self.weights = weights = np.maximum(predictor.curvatures, 0)
         if predictor.expected is not None:
-            weights = predictor.expected * (rows.weights @ weights / (rows.weights @ predictor.expected))
-        self.weights = np.maximum(weights, _LEAST_WEIGHT * weights.mean() + 1e-300)
-        self.roots = np.sqrt(self.scales * self.weights)
-        self.residuals = predictor.slopes * self.scales / self.roots
-        """A row's score is this times its root, times its regressors."""
-        regressors = predictor.regressors
-        self._metric = rows.weights * self.weights
-        self.information = regressors.products(regressors, self._metric, 0)
+            total, weights[:] = rows.weights @ weights, predictor.expected
+            weights *= total / (rows.weights @ weights)
+        weights.clip(_LEAST_WEIGHT * weights.mean() + 1e-300, out=weights)
+        regressors, self.dense_leverages = predictor.regressors, self.scales * weights
+        self.roots, self.factors = np.sqrt(self.dense_leverages), self._factors(self.dense_leverages)
+        self.information = regressors.products(regressors, rows.weights * weights, 0)
         self.whitening = whitener(-self.information)
-        standardised, self.dense_leverages = regressors.mixed(self.whitening), self.scales * self.weights
-        for run in runs_of(self.weights.size, regressors.size):
+        standardised, precisions = regressors.mixed(self.whitening), rows.weighting.precisions
+        self.leverages = sum((factor.leverages for factor in self.factors), np.zeros(weights.size))
+        sums = np.zeros(3)
+        for run in runs_of(weights.size, regressors.size + self.CELLS):
             self.dense_leverages[run] *= standardised.squares(run.start, run.stop)
-        self.factors = self._factors(self.scales * self.weights)
-        self.leverages = np.minimum(sum((factor.leverages for factor in self.factors), self.dense_leverages), 1)
-        unseen = np.zeros(self.weights.size) if predictor.binary else self.leverages
-        self.gone, self.restoring = split(unseen)
-        self.residual_df = max(float(self.repeats @ (1 - unseen)), 1.0)
-        pooling = rows.weights if rows.weighting.precisions is None else 1 / rows.weighting.precisions
-        left = float(pooling @ (self.curvatures * (1 - unseen)))
-        self.dispersion = float(pooling @ predictor.slopes**2) / left if left > 0 else 1.0
+            self.leverages[run] = np.minimum(self.leverages[run] + self.dense_leverages[run], 1)
+            free, pooling = 1 - self._unseen(run), rows.weights[run] if precisions is None else 1 / precisions[run]
+            sums += (
+                self.repeats[run] @ free,
+                pooling @ predictor.slopes[run] ** 2,
+                pooling @ (self.curvatures(run) * free),
+            )
+        self.residual_df = max(float(sums[0]), 1.0)
+        self.dispersion = float(sums[1] / sums[2]) if sums[2] > 0 else 1.0
         """The variance of the slopes over what the information equality implies."""
+
+    def _unseen(self, rows: slice | Indices) -> Vector:
+        return 0 * self.leverages[rows] if self.predictor.binary else self.leverages[rows]
+
+    def curvatures(self, rows: slice | Indices = _ALL) -> Vector:
+        return np.maximum(self.predictor.curvatures[rows], 0)
+
+    def residuals(self, rows: slice | Indices = _ALL) -> Vector:
+        """A row's score is this times its root, times its regressors."""
+        return self.predictor.slopes[rows] * self.scales[rows] / self.roots[rows]
+
+    def errors(self, rows: slice | Indices) -> Errors:
+        gone, restoring = split(self._unseen(rows))
+        filled = gone * self.dispersion * self.scales[rows] * self.curvatures(rows) / self.weights[rows]
+        return Errors(gone, restoring, self.residuals(rows) * np.sqrt(restoring), filled)
+
+    def runs(self) -> Iterator[slice]:
+        return runs_of(self.weights.size, self.CELLS)
+
+    @lazy
+    def gains(self) -> Vector:
+        """Twice what the fit is expected to gain by chance from each observation, if all are independent."""
+        gains = self.leverages.copy()
+        for run in self.runs():
+            errors = self.errors(run)
+            gains[run] *= errors.restored**2 + errors.filled
+        return gains
 
     @property
     def rough(self) -> bool:
@@ -92,33 +132,12 @@ class WorkingModel:
 
     def beyond(self, smaller: Regressors) -> Matrix:
         """The directions, one to a row and in whitened coordinates, that a smaller set of regressors lacks."""
-        inside = self.whitening @ self.predictor.regressors.products(smaller, self._metric, 0)
+        metric = self._counts * self.weights
+        inside = self.whitening @ self.predictor.regressors.products(smaller, metric, 0)
         if not self.factors:
             return np.linalg.qr(inside, "complete")[0][:, smaller.size :].T
         directions, sizes, _ = np.linalg.svd(inside)  # the effects may have absorbed some of the smaller set
-        return directions[:, np.count_nonzero(sizes**2 > _ABSORBED * self._metric.sum()) :].T
-
-    @lazy
-    def restored(self) -> Vector:
-        restored: Vector = self.residuals * np.sqrt(self.restoring)
-        return restored
-
-    @lazy
-    def filled(self) -> Vector:
-        """The part of each error's variance that comes from the model, since its residual cannot show it."""
-        filled: Vector = self.gone * self.dispersion * self.scales * self.curvatures / self.weights
-        return filled
-
-    @lazy
-    def gains(self) -> Vector:
-        """Twice what the fit is expected to gain by chance from each observation, if all are independent."""
-        gains: Vector = self.leverages * self.variances
-        return gains
-
-    @lazy
-    def variances(self) -> Vector:
-        variances: Vector = self.restored**2 + self.filled
-        return variances
+        return directions[:, np.count_nonzero(sizes**2 > _ABSORBED * metric.sum()) :].T
 
     def _factors(self, weights: Vector) -> list[Factor]:
         """Exact for one factor, and for two that are balanced.

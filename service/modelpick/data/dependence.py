@@ -177,6 +177,11 @@ class Rows:
         """How many observations each row stands for."""
         return self.weights if self.weighting.kind == "weights" else np.ones(self.weights.size)
 
+    @lazy
+    def scales(self) -> Vector:
+        """What each of those observations is multiplied by: its sampling weight."""
+        return self.weights if self.weighting.kind == "sampling_weights" else np.broadcast_to(1.0, self.weights.size)
+
 
 def _gram_of(values: Matrix) -> Matrix:
     return weighted_products(lambda rows: values[:, rows], np.ones(values.shape[1]))
