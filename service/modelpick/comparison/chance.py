@@ -239,7 +239,7 @@ def _of_effects(model: WorkingModel, factor: Factor, codes: Indices | None) -> C
     for run in model.runs():
         errors, own = model.errors(run), by_row[run]
         parts[run] *= errors.restored**2 + errors.filled
-        noise += repeats[run] @ ((own * errors.restoring) ** 2 * (1 - model.leverages[run]))
+        noise += float(repeats[run] @ ((own * errors.restoring) ** 2 * (1 - model.leverages[run])))
         pooled += float(repeats[run] @ (own * errors.gone))
         seen += float(repeats[run] @ ((own * errors.restored**2) ** 2 * errors.restoring.clip(1, 2))) / 2
     eigenvalues += np.bincount(factor.codes, parts)
