@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelpick.arrays import Mask, Masks
-from modelpick.budget import BUDGET, checkpoint, reserve_cells
+from modelpick.budget import BUDGET, checkpoint, map_shared, reserve_cells
 from modelpick.criteria.definitions import Criterion, Fits
 from modelpick.errors import OutOfTime, Refusal, quote, quote_all
 from modelpick.fitting.fit import Fit, Fitter
@@ -30,6 +30,7 @@ _PRODUCTS_PER_ROW = 8  # for a column's residuals and leverages, besides one for
 _RSS_MARGIN = 1e-6  # for rounding, in a sub-model that is nearly singular
 _ALWAYS_ENUMERATED, _ENUMERATED_CELLS = 1 << 20, 1 << 29  # models, and models times columns
 _BATCH_MODELS, _BATCH_CELLS = 8_200, 2_000_000  # rows of a power of 2 would collide in the cache
+_SHORT_LIST, _SHARED_SECONDS, _PIECES = 24, 1e-3, 4  # a longer and dearer list is scored in pieces, on spare cores
 _FACTOR_COPIES = 6  # that a walker and a scoring hold at once
 _MOST_TERMS_BLAMED = 100
 _LEVERAGE_TIME = 0.3  # a share of what is left; that bound only speeds up the search
@@ -66,7 +67,10 @@ class LinearScorer(Scorer):
         return self._checked(masks, self._unchecked(masks, with_rows, self._widest >= HUGE))
 
     def score_many(self, masks: Masks, with_rows: bool = False) -> Fits:
-        return self._checked(masks, self._unchecked(masks, with_rows, self._widest >= WIDE))
+        if len(masks) < _SHORT_LIST or self._widest >= WIDE or self.cost(masks, with_rows) < _SHARED_SECONDS:
+            return self._checked(masks, self._unchecked(masks, with_rows, self._widest >= WIDE))
+        pieces = map_shared(lambda piece: self.score(piece, with_rows), np.array_split(masks, _PIECES))
+        return Fits(*np.concatenate(pieces, axis=1))
 
     def _unchecked(self, masks: Masks, with_rows: bool, widest_first: bool) -> Fits:
         if with_rows or not widest_first or not len(masks):

@@ -22,7 +22,7 @@ from modelpick.numerics.factorise import inverse_of_lower
 from modelpick.selection.scorer import Scorer
 from modelpick.selection.space import Space
 
-_FEW_CHAINS, _MANY_CHAINS, _CHEAP_SCORE = 32, 128, 1e-4  # seconds for one model
+_FEW_CHAINS, _MANY_CHAINS, _CHEAP_SCORE = 32, 128, 2e-5  # seconds for one model
 _DESCENT_SWEEPS, _WARMING_SWEEPS = 3, 4
 _OPTIMUM_RANGE = 20.0  # a loss above the best; an optimum beyond it has no chain
 _JUMP_SHARE, _SWAP_SHARE, _SWAP_SHARE_AT_LIMIT = 0.1, 0.2, 0.5  # of the steps
