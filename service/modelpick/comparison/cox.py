@@ -8,7 +8,7 @@ import numpy as np
 
 from modelpick.arrays import Matrix, Vector
 from modelpick.budget import reserve_cells, scratch
-from modelpick.comparison.linearised import linear_gain
+from modelpick.comparison.gain import linear_gain
 from modelpick.comparison.nested import RobustTest
 from modelpick.comparison.relation import check_comparable
 from modelpick.criteria.f_test import f_test

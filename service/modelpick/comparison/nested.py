@@ -8,7 +8,8 @@ import numpy as np
 
 from modelpick.comparison.chance import variance_of_sum
 from modelpick.comparison.evidence import Evidence
-from modelpick.comparison.linearised import Gain, normal_optimism
+from modelpick.comparison.gain import Gain, gains_over
+from modelpick.comparison.linearised import normal_optimism
 from modelpick.criteria.f_test import f_test
 from modelpick.numerics.tails import log_chi_square_tail, log_f_tail
 from modelpick.numerics.weighted_chi_square import log_tails
@@ -24,6 +25,7 @@ class Nesting:
     bootstrap: Callable[[float, float], float] | None = None
     """From 2 lr and alpha to a log p-value, where no mixture of chi-squares applies."""
     same_family: bool = False
+    """If not, a bias in the larger model's dispersion can pass for a gain."""
     restricts: bool = False
     """Whether the smaller model is the larger with some coefficients fixed within their range."""
     residual_df: float | None = None
@@ -103,7 +105,7 @@ def robust_nested_test(evidence: Evidence, extra: int, nesting: Nesting, alpha: 
     own = 2 * (normal_optimism(large.n_parameters or 0, rows.n) - normal_optimism(small.n_parameters or 0, rows.n))
     gains: list[Gain] = []
     if (outer := large.linearised) and (inner := small.linearised):
-        gains = outer.gains_over(inner, statistic, rows) if nesting.restricts else []
+        gains = gains_over(outer, inner, statistic, rows) if nesting.restricts else []
         if gains and gains[0].of_means:
             return min(map(RobustTest.of_gain, gains), key=lambda test: test.log10_p_value)
         own += 0.0 if nesting.same_family else outer.dispersion_bias
