@@ -349,3 +349,8 @@ def test_the_bootstrap_does_not_depend_on_the_cores(kernels, monkeypatch):
     alone = Bootstrap(*fits, 3).log_p(1.5, 0.05)
     monkeypatch.setattr(Budget, "cores", 5)
     assert Bootstrap(*fits, 3).log_p(1.5, 0.05) == alone < 0
+
+
+def test_a_model_without_parameters_can_be_compared(api):
+    answer = api.post("vuong", data=DATA, a=model("time ~ x1 | lognormal"), b=model("time ~ 0 | exponential"))
+    assert (answer["verdict"], answer["models"][1]["n_parameters"]) == ("a", 0)

@@ -103,6 +103,8 @@ class Maker:
         clusters, criterion = self.some(clusters=[["f"], ["f", "g"]]), self.some(criterion=CRITERIA)
         vuong = self.some(alpha=[1e-9, 0.5], assume_correct_model=[True], method=["classical"])
         arrays = self.some(clusters=[np.arange(self.n) % 3, [np.arange(self.n) % 3, np.arange(self.n) // 4]])
+        dependence = clusters or ({"serial": True} if self.n % 2 else {})
+        arrays = (arrays or dependence) if "serial" in dependence else arrays | {"held_out": self.n % 3 == 0}
         derivatives = self.pick(True, False)
         search = self.some(keep=[["a"]], marginality=[False]) | criterion
         return {
@@ -128,9 +130,9 @@ class Maker:
             ),
             "pretest": lambda: table | self.model() | self.some(keep=[["a"]], rule=list(RULES), new_data=[self.data()]),
             "cox": lambda: table | {"a": self.model(), "b": {"formula": "y ~ b + g"}},
-            "vuong": lambda: table | {"a": self.model(), "b": self.model()} | clusters | vuong,
+            "vuong": lambda: table | {"a": self.model(), "b": self.model()} | dependence | vuong,
             "rankings": lambda: (
-                table | {"models": [self.model() for _ in range(self.pick(1, 3))]} | clusters | criterion
+                table | {"models": [self.model() for _ in range(self.pick(1, 3))]} | dependence | criterion
             ),
             "orders": lambda: (
                 {

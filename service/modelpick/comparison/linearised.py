@@ -148,5 +148,5 @@ class Linearised:
             return math.log1p(self.bend * mean.dispersion * k) / self.bend / 2 - total
         if mean.predictor.expected is None and not (family.discrete and family.dispersion):
             return 0.0
-        crowding = float(mean.repeats @ mean.leverages**2) / k / _CROWDED
+        crowding = float(mean.repeats @ mean.leverages**2) / max(k, 1) / _CROWDED
         return min(crowding, 1) * ((normal_optimism(k, self._rows.n) if family.dispersion else k / 2) - total)
