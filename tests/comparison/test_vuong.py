@@ -354,3 +354,11 @@ def test_the_bootstrap_does_not_depend_on_the_cores(kernels, monkeypatch):
 def test_a_model_without_parameters_can_be_compared(api):
     answer = api.post("vuong", data=DATA, a=model("time ~ x1 | lognormal"), b=model("time ~ 0 | exponential"))
     assert (answer["verdict"], answer["models"][1]["n_parameters"]) == ("a", 0)
+
+
+@pytest.mark.parametrize("family", ["ordinal", "multinomial"])
+@pytest.mark.parametrize("swapped", [False, True])
+def test_levels_can_be_compared_with_counts(api, family, swapped):
+    data = {"columns": {"k": 1 + COLUMNS["count"].clip(max=2), "x1": COLUMNS["x1"]}}
+    a, b = [model(f"k ~ x1 | {family}"), model("k ~ x1 | poisson")][:: -1 if swapped else 1]
+    assert api.post("vuong", data=data, a=a, b=b)["verdict"] == "ab"[swapped]

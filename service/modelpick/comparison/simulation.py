@@ -78,8 +78,8 @@ def _as_seen_by(model: Model, own: Observations, drawn: Observations, logged: bo
 
 def variance_at_a_tie(winner: Fit, loser: Fit, seed: int) -> float:
     """Of a row's difference in log-likelihood, under the geometric mean of the two fitted densities."""
-    if not can_simulate(loser.model.observations):
-        return 0.0
+    if not can_simulate(loser.model.observations) or winner.model.levels != loser.model.levels:
+        return 0.0  # a model of levels sees codes, which mean nothing to another
     reserve_cells(_TIED_ROWS * (winner.n_parameters + loser.n_parameters + 60), "the simulated rows")
     rows, ones = representative_rows(loser, _TIED_ROWS, winner), np.ones(_TIED_ROWS)
     first, second = (fit.peak.likelihood.at_rows(rows, ones) for fit in (winner, loser))
