@@ -96,6 +96,10 @@ def test_files_as_people_save_them(api, text):
     assert fit(api, text) == fit(api, CLEAN) == api.post("fits", data={"columns": table_of_clean()}, formula="y ~ .")
 
 
+def test_one_column_may_have_decimal_commas(api):
+    assert fit(api, "y\n1,5\n2\n-0,5\n")["coefficients"][0]["estimate"] == pytest.approx(1)
+
+
 def test_names_may_be_years(api):
     assert fit(api, "id,2023,2024\na,1,2\nb,NA,NA\nc,2,5\nd,4,6\n", formula="`2024` ~ `2023`")["dropped_rows"] == [1]
 

@@ -36,6 +36,7 @@ def read(cells, reading="as_given", **options):
         (["$1,200.50", "($3)", "-$4", "n/a"], [1200.5, -3, -4, NAN]),
         (["7%", "7.5 %"], [7, 7.5]),
         (["3 kg", "4.5kg", "0"], [3, 4.5, 0]),
+        (["90mg/dL", "105mg/dL"], [90, 105]),
         (["1 year", "2 years", "10 years"], [1, 2, 10]),
         (["\uff11\uff12", "1'200", "12,34,567"], [12, 1200, 1234567]),
         (
@@ -56,6 +57,12 @@ def test_values_in_text_are_refused_until_declared(cells, numbers):
     [
         (["31/01/2024", "1 Feb 2024", "Mar 3, 2024"], {}, "Write them as 2024-01-31"),
         (["12:30", "9:05 PM"], {}, "dates or times"),
+        *(
+            ([date], {}, "dates or times")
+            for date in ("2024Q1", "2024m11", "2024-W05", "5-Jan", "Mon Jan  5 12:00:00 2024", "05JAN2024:10:00:00")
+        ),
+        (in_csv("20240105T120000Z", "3 days 01:00:00"), {}, "dates or times"),
+        (in_csv("1", "<0.5"), {}, "bound '<0.5' in row 1.*censored_below"),
         (["3 kg", "500 g"], {}, "numbers written as text"),
         (in_csv("3 kg", "4 kg"), {}, "numbers written as text"),
         (in_csv("0", "1", "0", "1", "l"), {}, "'l' in row 4.*data.missing"),
@@ -146,10 +153,10 @@ def test_new_rows_find_their_groups(fitted, new):
     assert sample.groups_of(sample.new_rows(table(new), [("a", "groups")]), "a").tolist() == [2, -1, 0]
 
 
-def test_only_a_declared_order_is_ordered():
+def test_only_numbers_and_a_declared_order_are_ordered():
     declared = (
         table(["b", "a"], levels={"a": ["b", "a"]}),
         table(pa.chunked_array([pa.array("ba").dictionary_encode()])),
     )
     assert [(t.column("a").ordered, t.column("a").levels) for t in declared] == [(True, ["b", "a"])] * 2
-    assert not any(table(cells, categorical="a").column("a").ordered for cells in (["b", "a"], [2, 1]))
+    assert [table(cells, categorical="a").column("a").ordered for cells in (["b", "a"], [2, 1])] == [False, True]

@@ -116,3 +116,20 @@ def test_a_truncated_family_on_a_tail_heavier_than_a_power_law(api, family):
 def test_weights_that_look_like_a_surveys_get_a_warning(api):
     answer = fit(api, columns={"y": TIME, "w": np.full(N, 250)}, weights="w")
     assert "sampling_weights" in answer["warnings"][0]["detail"]
+
+
+@pytest.mark.parametrize("left", ["I(y > 1)", "y > 1", "I(side == 'above')", "factor(code)"])
+def test_a_binary_response_may_be_a_comparison_or_a_factor(api, left):
+    above = TIME > 1
+    columns = {"y": TIME, "side": np.where(above, "above", "below"), "code": 1 + above}
+    answer = fit(api, f"{left} ~ x", columns, family="binomial")
+    expected = sm.Logit(1 * above, sm.add_constant(X)).fit(disp=False).params
+    assert [row["estimate"] for row in answer["coefficients"]] == pytest.approx(expected)
+
+
+def test_a_factor_on_the_left_is_for_families_of_levels(api):
+    data = {"columns": {"x": X, "y": np.digitize(TIME, [0.5, 1])}}
+    plain = api.post("fits", data=data, formula="y ~ x", family="ordinal")
+    assert api.post("fits", data=data, formula="ordered(y) ~ x", family="ordinal") == plain
+    assert api.post("fits", data=data | {"categorical": "y"}, formula="y ~ x", family="ordinal") == plain
+    assert "multinomial" in api.refusal("fits", data=data, formula="factor(y) ~ x")

@@ -18,7 +18,7 @@ class Categories:
     """Each row's level, or -1 where it is missing."""
     levels: list[str]
     ordered: bool = False
-    """Whether the caller declared the order of the levels."""
+    """Whether the levels' order means something: the caller declared it, or they are numbers."""
 
     def __len__(self) -> int:
         return self.codes.size

@@ -26,6 +26,9 @@ def refuse_values_in_text(parsed: Parsed, words: list[str], stray: str | None, h
     elif stray is not None and text.decimal_marks(stray):
         problem = f"has {parsed.located(stray)}, whose decimal mark is not that of the other numbers"
         advice = "Use one throughout, and name it in data.decimal."
+    elif len(numbers) == len(words) and (bound := next(filter(text.is_bound, words), None)):
+        problem = f"has the bound {parsed.located(bound)} in place of a number"
+        advice = "Write a number, and for a response give censored_below or censored_above; or use data.categorical."
     elif text.are_quantities(words) or (len(numbers) == len(words) and stray in (None, *words)):
         problem, advice = f"holds numbers written as text, such as {quote(stray or words[0])}", either
     elif parsed.has_numbers or (numbers and _mostly_numbers(parsed, words, numbers)):

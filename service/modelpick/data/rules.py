@@ -221,12 +221,12 @@ class ColumnReader:
             )
 
     def _categories(self, parsed: Parsed) -> Read:
-        declared = parsed.ordered
+        has_order = parsed.ordered or parsed.words is None or self.levels is not None
         if parsed.numbers is not None:
             parsed = self._numbers_as_words(parsed)
         assert parsed.codes is not None
         self._check_count(len(parsed.words))
-        found = Categories(parsed.codes, parsed.words.to_pylist(), declared or self.levels is not None)
+        found = Categories(parsed.codes, parsed.words.to_pylist(), has_order)
         if self.levels is None:
             return Read(found if parsed.ordered else found.recoded(sorted(found.levels)), warnings=self._warnings)
         if unlisted := set(found.levels).difference(self.levels):

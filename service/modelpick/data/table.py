@@ -28,7 +28,8 @@ from modelpick.results import Notice
 ColumnUse = tuple[str, Reading]
 
 NEW_DATA: Path = ("new_data",)
-_ROW_LABELS = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.1|_row")  # of pandas, readr and jsonlite
+# As pandas, readr, jsonlite, tibble and the Rdatasets collection name them.
+_ROW_LABELS = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.1|_row|rownames?")
 _WORKING_COLUMNS = 8  # the temporaries of the columns that are being read at one time
 
 Labels = Annotated[list[Any], Field(max_length=20_000), ONE_OR_MORE, WithJsonSchema({"type": "array", "items": {}})]

@@ -33,16 +33,21 @@ _DAYS = (
     rf"(?:[A-Za-z]{{3,9}},? )?(?:\d\d?\.?[- /]?)?{_MONTH}[- /,]*\d\d(?:\d\d)?",
     rf"(?:[A-Za-z]{{3,9}},? )?{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}",
     r"\d{4}年\d\d?月(?:\d\d?日)?",
+    rf"(?:[A-Za-z]{{3}} )?{_MONTH}  ?\d\d? {_CLOCK}(?: [A-Z]{{3,4}})? \d{{4}}",  # C's ctime
+    rf"\d\d?[- ]{_MONTH}",
+    r"(?:19|20)\d\d[-: ]?(?:[Qq][1-4]|[MmWw]\d\d?)|Q[1-4][- /](?:19|20)\d\d",  # quarters, months and weeks
+    r"\d{8}T\d{4}(?:\d\d)?Z?",
+    rf"-?\d+ days?,? \+?{_CLOCK}",
 )
 
 # As locales and spreadsheets print them: 1,5  1 200.5  $12  7%  (3.1)  1e-3
 _NUMBER = re.compile(rf"[(<>]?[-+\u2212]?{_CURRENCY}?\s?[-\u2212]?{_DIGITS}\.?\s?[%$€£]?\)?|{_INFINITY}")
 INFINITY = re.compile(_INFINITY)
-_DATE = re.compile(rf"(?:{'|'.join(_DAYS)})(?:(?:T|,? ){_CLOCK})?|{_CLOCK}")
+_DATE = re.compile(rf"(?:{'|'.join(_DAYS)})(?:(?:[T:]|,? ){_CLOCK})?|{_CLOCK}")
 ISO_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|UTC|[-+]\d\d:?(?:\d\d)?)?)?)?")
 _WITH_UNIT = re.compile(rf"[-+\u2212]?{_DIGITS}(\s?)([^\W\d_]|[°%])((?:[^\W\d_]|[/°.])*[23]?)")
 _UNITS = re.compile(
-    r"[mkµμ]?g|mcg|t|lbs?|oz|[mck]?m[2²]?|mi|ft|in|m?[lL]|m?s|sec|min|h|hrs?|d|y|yrs?|mph|km/h|°[CF]?"
+    r"[mkµμ]?g|mcg|t|lbs?|oz|[mck]?m[2²]?|mi|ft|in|m?[lL]|m?s|sec|min|h|hrs?|d|y|yrs?|mph|°[CF]?|\w+/\w+"
     r"|[kKMGT]B|k?Wh?|V|[MG]?Hz|cc|hp|[kK]|kr|万?円|歳|人|個"
 )
 
@@ -66,6 +71,11 @@ def are_quantities(words: list[str]) -> bool:
 
 def is_number(word: str) -> bool:
     return len(word) <= _LONGEST_VALUE and bool(_NUMBER.fullmatch(word))
+
+
+def is_bound(word: str) -> bool:
+    """Like <0.1, which looks like a number and has no value."""
+    return word.startswith(("<", ">"))
 
 
 def is_date(word: str) -> bool:

@@ -76,7 +76,7 @@ class Diagnosis:
         densities = seen.exact & (not support.discrete) & ~(support.zero_mass & (seen.y == 0))
         if self._cause.part == "mean" and (self._moves[0, densities] > _DRIFTING).any():
             return None
-        return self._cause.part
+        return "mean" if self._cause.part == "constant" else self._cause.part  # thresholds stand for an intercept
 
     def problem(self, allow_separation: bool) -> Refusal | None:
         family = self.model.family
@@ -131,9 +131,9 @@ class Diagnosis:
 
     def _culprits(self, part: Part) -> str:
         design, places = self.model.designs[part], [place for place, own in self._drifting.items() if own.part == part]
-        involved = np.unique(np.concatenate([self.running_off(place) for place in places]))
+        involved = np.unique(np.concatenate([np.arange(0), *map(self.running_off, places)]))
         names = [design.names[j] for j in (self.columns[involved] if part == "mean" else involved)]
-        return quote_all([name for name in names if name != INTERCEPT] or names)
+        return quote_all([name for name in names if name != INTERCEPT] or names or design.labels)
 
     def _separation(self, part: Part) -> Refusal:
         family = self.model.family

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelpick.arrays import Mask, Matrix, Vector
+from modelpick.data.columns import LOGICAL_LEVELS, Categories, Column
 from modelpick.data.sample import Sample
-from modelpick.data.table import Categories
 from modelpick.errors import Path, Refusal, quote, quote_all
 from modelpick.families.family import Family
 from modelpick.families.observations import Observations
@@ -20,6 +20,7 @@ MAX_LEVELS = 50
 _SUSPECT_FREQUENCY = 5  # on average
 _WHOLE_SHARE = 1e-7  # of a count, which covers single precision
 _WHOLE = 1e-3  # at the most; also what a printed proportion times its trials may miss a count by
+_EVENT_AT_ZERO = "For an event at time 0, set censored_below to the least time that can be recorded. "
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,19 @@ class _Reader:
             return evaluate_numbers(node, self.sample)
         return self.sample.numbers(node.text, f"The values of {role}", "open_ended" if role == "upper" else "as_given")
 
+    def _column(self) -> Column:
+        return self._numbers() if self.plan.formula.successes else self.sample.column(self.plan.response)
+
     def _numbers(self) -> Vector:
+        if self.plan.formula.factor_response:
+            detail = "A factor on the left needs the family ordinal, multinomial, or binomial without trials."
+            raise Refusal(detail, "formula")
         if self.plan.formula.successes:
             return evaluate_numbers(self.plan.formula.successes, self.sample)
         return self.sample.numbers(self.plan.response, "The response")
 
     def levels(self) -> Response:
-        column, family = self.sample.column(self.plan.response), self.family
+        column, family = self._column(), self.family
         if isinstance(column, Categories):
             values, codes, levels = column.codes.astype(np.float64), column.codes, column.levels
             if family.support is ORDERED_LEVELS and not column.ordered and len(levels) > 2:
@@ -74,6 +81,8 @@ class _Reader:
             values = _rounded(column)
             distinct, codes = np.unique(values, return_inverse=True)
             levels = [f"{value:.15g}" for value in distinct[: MAX_LEVELS + 1]]
+            if self.plan.formula.successes or self.sample.table.read(self.plan.response).logical:
+                levels = LOGICAL_LEVELS
         if len(levels) > MAX_LEVELS:
             raise Refusal(f"The response {self.name} has more than the limit of {MAX_LEVELS} levels.", *self.path)
         self.check_varies(values)
@@ -85,7 +94,7 @@ class _Reader:
         if len(column.levels) != 2:
             detail = f"A binary response needs two categories, but {self.name} has {len(column.levels)}"
             raise Refusal(f"{detail}: {quote_all(column.levels)}.", *self.path)
-        if column.levels != ["FALSE", "TRUE"]:
+        if column.levels != LOGICAL_LEVELS:
             detail = f"{quote(column.levels[1])} counts as a success and {quote(column.levels[0])} as a failure."
             self.sample.warnings.append(Notice("response_coding", detail))
         return column.codes.astype(np.float64)
@@ -93,7 +102,7 @@ class _Reader:
     def _successes(self) -> tuple[Vector, Vector]:
         sample, trials = self.sample, self._role("trials")
         if trials is None:
-            column = sample.column(self.plan.response)
+            column = sample.categories(self.plan.response) if self.plan.formula.factor_response else self._column()
             y = self._binary(column) if isinstance(column, Categories) else _rounded(column)
             rule = f"{self.rule} 0 or 1 (for counts or shares of successes, give trials)"
             sample.require((y == 0) | (y == 1), y, rule, *self.path)
@@ -162,8 +171,9 @@ class _Reader:
         if bounds is not None:  # an interval need only reach into the support
             reaches = (bounds[1] > support.floor) & (bounds[0] < support.high) & (y >= support.low)
             valid = np.where(bounds[0] == bounds[1], valid, reaches)
-        has_zeros = support is POSITIVE and y[valid.argmin()] == 0
-        aside = "Zeros need tweedie or a hurdle family. " if has_zeros else ""
+        aside = ""
+        if support is POSITIVE and y[valid.argmin()] == 0:
+            aside = _EVENT_AT_ZERO if "event" in self.plan.roles else "Zeros need tweedie or a hurdle family. "
         self.sample.require(valid, y, f"{aside}{self.rule} {support.description}", *self.path)
 
     def continuous(self) -> Response:

@@ -20,21 +20,23 @@ Term = tuple[Node, ...]
 _MAX_PRODUCTS = 400_000
 _MAX_DEGREE = 12
 _COLUMN_KEYWORDS = ("x", "time", "time2", "event")
+_FACTOR_RESPONSES = ("C", "factor", "as.factor", "ordered", "as.ordered")
 _SURV_USAGE = "Surv(time, event) or Surv(entry, time, event); for intervals use upper, and censored_below on the left"
 
 
 @dataclass(frozen=True)
 class Formula:
     response: str | None = None
-    """A column. For cbind() it is the first one that the successes are computed from."""
+    """A column. With `successes` it is the first one that they are computed from."""
     log_response: bool = False
+    factor_response: bool = False
     intercept: bool = True
     terms: list[Term] = field(default_factory=list)
     """Main effects first, then interactions by degree."""
     offsets: list[Node] = field(default_factory=list)
     successes: Node | None = None
+    """From a comparison, or with `failures` from cbind(successes, failures)."""
     failures: Node | None = None
-    """With `successes`, from cbind(successes, failures)."""
     event: Node | None = None
     entry: Node | None = None
     """With `event`, from Surv(time, event) or Surv(entry, time, event)."""
@@ -42,6 +44,15 @@ class Formula:
     @property
     def variables(self) -> list[Node]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @property
+    def trials(self) -> Node | None:
+        """For cbind(hits, total - hits) they are the total, which new rows can have without the hits."""
+        if self.successes is None or self.failures is None:
+            return None
+        if self.failures[:2] == ("chain", "-") and self.failures.parts[1] == self.successes:
+            return self.failures.parts[0]
+        return Node("chain", "+", (self.successes, self.failures))
 
     def predictor_uses(self) -> list[ColumnUse]:
         return [use for variable in (*self.variables, *self.offsets) for use in uses_of(variable)]
@@ -187,12 +198,17 @@ def _left_side(node: Node, table: Table) -> Formula:
         if times[-1].kind != "name":
             raise Refusal(f"The time in {quote(node)} must be a column.", "formula")
         return Formula(times[-1].text, event=event, entry=times[0] if len(times) > 1 else None)
-    logged = node.calls("log") and len(node.parts) == 1
-    column = node.parts[0] if logged else node
+    inner = node.parts[0] if node.kind in ("call", "group") and len(node.parts) == 1 else node
+    test = inner if node.kind == "group" or node.calls("I") else node
+    if _is_test(test) and (uses := operand_uses(test := _resolved(test, table))):
+        return Formula(uses[0][0], successes=test)
+    logged, factor = node.calls("log"), node.calls(*_FACTOR_RESPONSES)
+    column = inner if logged or factor else node
     if column.kind != "name":
-        forms = "a column, log(column), cbind(successes, failures) or Surv(time, event)"
-        raise Refusal(f"The left side must be {forms}, not {quote(node)}. Send that as a column.", "formula")
-    return Formula(table.resolve(column.text, "formula"), logged)
+        forms = "a column, log(column), factor(column), a comparison, cbind(successes, failures) or Surv(time, event)"
+        advice = "Put the baseline first in data.levels" if node.calls("relevel") else "Send that as a column"
+        raise Refusal(f"The left side must be {forms}, not {quote(node)}. {advice}.", "formula")
+    return Formula(table.resolve(column.text, "formula"), logged, factor)
 
 
 def read_formula(text: str, table: Table, reserved: Collection[str] = ()) -> Formula:

@@ -183,6 +183,12 @@ class _Rows:
         return pc.replace_substring_regex(column, r'^ +"(.*)" *$', r"\1") if self._spaced_quotes else column
 
 
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether the only commas are the decimal marks of lines below the header."""
+    with_commas = [line.strip() for line in lines if "," in line]
+    return bool(with_commas) and "," not in lines[0] and all("," in decimal_marks(line) for line in with_commas)
+
+
 def sheet_of_delimited(content: Bytes, check: SizeCheck) -> Sheet:
     _check_text(content)
     head = bytes(content[:_HEAD_BYTES])
@@ -192,6 +198,8 @@ def sheet_of_delimited(content: Bytes, check: SizeCheck) -> Sheet:
     lines = [line.decode("utf-8-sig") for line in raw_lines]
     splits = {delimiter: _records(lines, delimiter) for delimiter in _DELIMITERS if delimiter.encode() in head}
     delimiter = max(splits, key=lambda delimiter: _usual_width(splits[delimiter])[1], default=",")
+    if delimiter == "," and _is_one_column(lines):
+        delimiter = ";"
     records = splits.get(delimiter) or _records(lines, delimiter)
     if not records:
         raise Refusal(f"The file is empty, or has no header in its first {_HEAD_LINES} lines and {_HEAD_BYTES} bytes.")
