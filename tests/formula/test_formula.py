@@ -21,7 +21,7 @@ COLUMNS = {name: RANDOM.uniform(1, 3, 80).tolist() for name in ("y", "a", "b", "
 
 
 def design(formula):
-    return prepare(Source(Table.of_columns(COLUMNS)), ModelSpec(formula)).design
+    return prepare(Source(Table.of_columns(COLUMNS)), ModelSpec(formula=formula)).design
 
 
 @pytest.mark.parametrize(
@@ -50,12 +50,14 @@ def test_names_and_order_follow_r():
 
 def test_poly_is_rs():
     columns = {"y": [1, 3, 2, 5, 4], "x": [1, 2, 3, 4, 5]}
-    built = prepare(Source(Table.of_columns(columns)), ModelSpec("y ~ poly(x, 2)")).design
+    built = prepare(Source(Table.of_columns(columns)), ModelSpec(formula="y ~ poly(x, 2)")).design
     assert built.columns[1:] == pytest.approx(np.array([[-2, -1, 0, 1, 2], [2, -1, -2, -1, 2]]) / np.sqrt([[10], [14]]))
 
 
 def test_dot_leaves_out_columns_with_another_role():
-    model = prepare(Source(Table.of_columns(COLUMNS), "code"), ModelSpec("log(y) ~ . - f + offset(log(a))", offset="b"))
+    model = prepare(
+        Source(Table.of_columns(COLUMNS), "code"), ModelSpec(formula="log(y) ~ . - f + offset(log(a))", offset="b")
+    )
     assert model.design.labels == ["c", "odd name (%)", "g"]
     assert model.offset == pytest.approx(np.log(COLUMNS["a"]) + COLUMNS["b"])
 

@@ -2,6 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+
+from pydantic import BeforeValidator, Field, FiniteFloat
+from typing_extensions import TypeAliasType
 
 from modelpick.data.sample import ColumnUse, Sample
 from modelpick.data.source import Source
@@ -11,33 +16,88 @@ from modelpick.families.counts import POISSON
 from modelpick.families.family import Family, Part
 from modelpick.families.location_scale import GAUSSIAN, LOGNORMAL
 from modelpick.families.registry import FAMILIES, find_family
-from modelpick.formula.syntax import Node
+from modelpick.formula.syntax import MAX_FORMULA_LENGTH, Node
 from modelpick.formula.terms import Formula, read_formula
 from modelpick.formula.variables import uses_of
+from modelpick.options import ONE_OR_MORE, Name, Schema
 
 FORMULA_FIELDS: dict[Part, str] = {"mean": "formula", "dispersion": "dispersion_formula", "zero": "zero_formula"}
 _COLUMN_FIELDS = ("offset", "trials", "event", "upper", "censored_below", "censored_above", "truncated_below")
 CENSORING_FIELDS = ("event", "upper", "censored_below", "censored_above")
 
+_FAMILY_NAMES = list(dict.fromkeys(family.name for family in FAMILIES))
 
-@dataclass(frozen=True)
-class ModelSpec:
-    formula: str | None = None
-    family: str = "gaussian"
-    link: str | None = None
-    offset: str | None = None
-    trials: str | None = None
-    event: str | None = None
-    zero_formula: str | None = None
-    dispersion_formula: str | None = None
-    upper: str | None = None
-    censored_below: float | str | None = None
-    censored_above: float | str | None = None
-    truncated_below: float | str | None = None
-    absorb: Sequence[str] = ()
+if TYPE_CHECKING:
+    FamilyName: TypeAlias = str
+    LinkName: TypeAlias = str
+else:
+    FamilyName = TypeAliasType("Family", Literal[*_FAMILY_NAMES])
+    LinkName = TypeAliasType("Link", Literal[*(family.link for family in FAMILIES)])
+Limit = FiniteFloat | Name
+FormulaText = Annotated[str, Field(max_length=MAX_FORMULA_LENGTH)]
+
+
+def _known_family(name: object) -> object:
+    if isinstance(name, str) and name not in _FAMILY_NAMES:
+        close = get_close_matches(name[:60].lower(), _FAMILY_NAMES, 3)
+        hint = f"Did you mean {' or '.join(close)}?" if close else "/docs lists the families."
+        advice = "Fit any other yourself, and send it to /v1/vuong/log-likelihoods or /v1/rankings/log-likelihoods"
+        raise ValueError(f"There is no family {quote(name)}. {hint} {advice}")
+    return name
+
+
+class ModelDefinition(Schema):
+    """A model for the request's table."""
+
+    formula: FormulaText | None = None
+    """In R's notation, such as `y ~ a + b*c`. With a design matrix the default is `y ~ .`."""
+    family: Annotated[FamilyName, BeforeValidator(_known_family)] = "gaussian"
+    """The distribution of the response."""
+    link: LinkName | None = None
+    """For `binomial`: `logit` (the default), `probit` or `cloglog`. For `ordinal`: `logit` or `probit`.
+
+    `gaussian` also takes `log`, and `gamma` `inverse`.
+    """
+    offset: Name | None = None
+    """A column that is added to the linear predictor."""
+    trials: Name | None = None
+    """For `binomial` and `beta_binomial`: the column with each row's number of trials."""
+    event: Name | None = None
+    """For continuous families: a column that is 1 if observed, 0 if right-censored."""
+    upper: Name | None = None
+    """For continuous families: a column; the value lies in (y, upper]. Equal to y is exact, and null is infinity."""
+    censored_below: Limit | None = None
+    """A number or a column. A response at or below it is censored there; with `gaussian` this is the tobit."""
+    censored_above: Limit | None = None
+    """A number or a column. A response at or above it is censored there."""
+    truncated_below: Limit | None = None
+    """A number or a column: only values above it could be seen, as with delayed entry, positive counts or a tail."""
+    dispersion_formula: FormulaText | None = None
+    """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
+    zero_formula: FormulaText | None = None
+    """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    absorb: Annotated[list[Name], Field(max_length=3), ONE_OR_MORE] = Field(default_factory=list)
+    """For normal linear and Poisson models: up to three columns of identifiers, each level with a fixed effect.
+
+    The effects count in `n_parameters` and take the intercept's place, but are not reported.
+    """
+    name: Name | None = None
+    """What the response calls the model, where there are several."""
+
+    def spec(self, default_name: str = "", *path: str | int) -> "ModelSpec":
+        given = {field: getattr(self, field) for field in self.model_fields_set & _MODEL_FIELDS}
+        return ModelSpec.model_validate(given | {"name": self.name or default_name, "path": path})
+
+
+_MODEL_FIELDS = set(ModelDefinition.model_fields)
+
+
+class ModelSpec(ModelDefinition):
+    """A model with its place in a request."""
+
     name: str = ""
     path: Path = ()
-    """Where this model stands in a request that has several."""
+    """Where it stands in a request that has several."""
 
     @property
     def subject(self) -> str:

@@ -18,7 +18,6 @@ from modelpick.arrays import Matrix, Vector
 from modelpick.budget import reserve_cells
 from modelpick.data.cells import CELLS_PER_OBJECT, Cells, Parsed, Pieces, as_numbers, compact_column, concatenated
 from modelpick.data.readers.json_forms import compact_records, compact_rows
-from modelpick.formula.syntax import MAX_FORMULA_LENGTH
 from modelpick.options import Schema
 from modelpick.server.long_json import InPieces
 
@@ -75,7 +74,6 @@ def _unchecked(items: dict[str, Any], collect: Callable[[Iterable[Any]], Any], *
     return Annotated[Any, PlainValidator(check_type), schema, InPieces(collect)]
 
 
-FormulaText = Annotated[str, Field(max_length=MAX_FORMULA_LENGTH)]
 _NUMBER_OR_NULL = {"anyOf": [{"type": "number"}, {"type": "null"}]}
 
 if TYPE_CHECKING:

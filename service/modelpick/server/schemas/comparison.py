@@ -14,7 +14,7 @@ from modelpick.comparison.vuong import VuongOptions
 from modelpick.data.dependence import SerialOptions
 from modelpick.data.weights import Weights
 from modelpick.errors import Refusal
-from modelpick.fitting.plan import ModelSpec
+from modelpick.fitting.plan import ModelDefinition, ModelSpec
 from modelpick.options import WHOLE, Name, PositiveCount, Schema
 from modelpick.server.schemas.common import (
     NumberRows,
@@ -23,7 +23,7 @@ from modelpick.server.schemas.common import (
 )
 from modelpick.server.schemas.data import WithNewData
 from modelpick.server.schemas.examples import FIRST, HALD, NEGATIVE_BINOMIAL, POISSON, SECOND, VISITS, example
-from modelpick.server.schemas.models import Clustered, ModelDefinition, WithData
+from modelpick.server.schemas.models import Clustered, WithData
 
 
 def _not_too_many(models: object) -> object:

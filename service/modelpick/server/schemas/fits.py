@@ -1,9 +1,10 @@
 """The request for one fit."""
 
+from modelpick.fitting.plan import ModelDefinition
 from modelpick.reports.fit_report import FitOptions
 from modelpick.server.schemas.data import WithNewData
 from modelpick.server.schemas.examples import VISITS, example
-from modelpick.server.schemas.models import Clustered, ModelDefinition
+from modelpick.server.schemas.models import Clustered
 
 
 class FitRequest(FitOptions, WithNewData, ModelDefinition, Clustered):
