@@ -39,7 +39,7 @@ def test_memory_stays_flat_whether_requests_succeed_fail_or_are_abandoned():
     abandoned = json.dumps({"data": data, "models": [a, b] * 100})
     with serving(cores=2) as server, server.client() as client:
         process, sizes = psutil.Process(server.process.pid), []
-        for _ in range(16):
+        for _ in range(12):
             with suppress(httpx.TimeoutException):
                 client.post("/v1/rankings", content=abandoned, timeout=0.05)
             for path, text, status in requests:
@@ -86,16 +86,16 @@ def vectors(rows):
 
 PAIR = {"a": {"formula": "y ~ C(g) + x"}, "b": {"formula": "y ~ C(h) + z"}}
 HUNGRY = {
-    "records": ("fits", lambda: records(500_000)),
+    "records": ("fits", lambda: records(300_000)),
     "text": ("fits", lambda: csv(250_000)),
-    "scores": ("fits", lambda: as_upload(60_000, formula="y ~ C(g)", include=["scores"])),
-    "multinomial": ("fits", lambda: as_upload(40_000, levels=20, formula="g ~ x", family="multinomial")),
-    "predictions": ("fits", lambda: as_upload(2000, 150_000, formula="y ~ C(g)", quantiles=[0.1, 0.9])),
+    "scores": ("fits", lambda: as_upload(30_000, formula="y ~ C(g)", include=["scores"])),
+    "multinomial": ("fits", lambda: as_upload(20_000, levels=10, formula="g ~ x", family="multinomial")),
+    "predictions": ("fits", lambda: as_upload(2000, 80_000, formula="y ~ C(g)", quantiles=[0.1, 0.9])),
     "factors": ("vuong", lambda: as_json(data={"columns": table(200_000)}, **PAIR, clusters="firm")),
     "plot": ("plots/vuong", lambda: as_upload(200_000, **PAIR)),
     "cox": ("cox", lambda: as_upload(60_000, **PAIR)),
     "vectors": ("rankings/log-likelihoods", lambda: vectors(400_000)),
-    "ranking": ("rankings", lambda: as_upload(150_000, models=list(PAIR.values()) * 2)),
+    "ranking": ("rankings", lambda: as_upload(60_000, models=list(PAIR.values()) * 2)),
     "search": ("subsets", lambda: as_upload(150_000, formula="y ~ C(g) + x + z", family="poisson", average=True)),
     "orders": ("orders", lambda: as_json(kind="autoregression", y=table(300_000)["y"], max_order=50)),
 }

@@ -114,6 +114,16 @@ def test_time_limits_hold_for_every_kind_of_work(api):
     assert "time limit" in api.refusal("weighted-chi-square", **slow, time_limit_s=0.2)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_widest_factors_overrun_a_time_limit_by_under_two_seconds(api, family):
+    random = np.random.default_rng(0)
+    columns = {"y": random.poisson(9, 12_000)} | {name: random.permutation(12_000) % 1990 for name in "gh"}
+    a, b = ({"formula": f"y ~ C({name})", "family": family} for name in "gh")
+    answer = api.send("vuong", data={"columns": columns}, a=a, b=b, time_limit_s=2)
+    assert answer.status_code == 200 or "time limit" in answer.text
+    assert answer.elapsed.total_seconds() < 4
+
+
 def test_a_full_pool_refuses_long_work_serves_short_work_and_notices_hang_ups():
     with serving(cores=1, max_long_jobs_per_core=2) as server, server.client() as client:
         process, text = psutil.Process(server.process.pid), json.dumps(HOPELESS).encode()

@@ -15,14 +15,13 @@ from modelpick.data.weights import WeightKind, Weights, check_weights
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.results import Notice
 
+_WORKING_COLUMNS = 8  # the weights, and the passing vectors that no step claims for itself
+
 
 class Summary(TypedDict):
     n: int
     dropped_rows: list[int]
     warnings: list[Notice]
-
-
-_WORKING_COLUMNS = 8  # the weights, and the passing vectors that no step claims for itself
 
 
 def check_design_size(columns: int, rows: int, cause: str = "") -> None:
