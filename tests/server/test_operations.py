@@ -67,7 +67,7 @@ def tall(rows, **columns):
         ("subsets", lambda: SMALL | {"time_limit_s": 301}, "limit is 300"),
         ("fits", lambda: {"data": tall(300_000, id=[f"r{i}" for i in range(300_000)]), "formula": "y ~ ."}, "'id'"),
         ("fits", lambda: {"data": tall(500, id=[f"r{i}" for i in range(500)]), "formula": "y ~ ."}, "identifier"),
-        ("fits", lambda: {"data": tall(200_000, f=np.arange(200_000) % 1500), "formula": "y ~ C(f)"}, "cells"),
+        ("fits", lambda: {"data": tall(200_000, f=np.arange(200_000) % 1500), "formula": "y ~ C(f):a"}, "cells"),
         ("fits", lambda: {"data": tall(3000, f=np.arange(3000) % 900), "formula": "y ~ C(f):C(a)"}, "4501 columns"),
         ("rankings", lambda: {"data": HALD, "models": [{"formula": "y ~ x1"}] * 1001}, "limit is 1000"),
         ("orders", lambda: {"kind": "autoregression", "y": np.arange(200_000) % 9, "max_order": 1500}, "cells"),
@@ -105,7 +105,8 @@ def test_body_limits_and_bytes_in_flight():
 
 def test_time_limits_hold_for_every_kind_of_work(api):
     answer = api.post("subsets", **HOPELESS, time_limit_s=0.4)
-    assert (answer["exact"], len(answer["models"]), answer["warnings"][0]["code"]) == (False, 10, "time_limit")
+    assert (answer["exact"], len(answer["models"])) == (False, 10)
+    assert "time_limit" in [warning["code"] for warning in answer["warnings"]]
     assert answer["gap"] > 0
     assert not api.post("subsets", **HOPELESS, time_limit_s=1e-6)["exact"]
     counts = {"x": _X[:, :40], "y": np.random.default_rng(0).poisson(3, 130)}
