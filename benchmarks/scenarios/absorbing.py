@@ -63,6 +63,16 @@ def lasting_errors(kind, firms, years, strength):
     return Scenario("Firm effects", name, draw, *models(*PAIRS[kind]), strength, ["firm"])
 
 
+def noisy_firms(firms, years, strength, **more):
+    def draw(random, lead):
+        firm = np.repeat(np.arange(firms), years)
+        errors = random.lognormal(sigma=0.5, size=firms)[firm] * random.normal(size=firm.size)
+        return {"y": lead * random.normal(size=firms)[firm] + errors, "firm": firm}
+
+    name = f"nested, {firms} by {years}, each firm with its own variance"
+    return Scenario("Firm effects", name, draw, *models("y ~ C(firm)", "y ~ 1"), strength, **more)
+
+
 def shapes_with_dummies(firms, years, strength):
     """So many dummies bias the estimate of the shape."""
 
@@ -148,6 +158,8 @@ SCENARIOS = [
     effects("in both, nested", 25, 24, "logit", strength=0.15),
     lasting_errors("in both", 40, 8, 0.4),
     lasting_errors("in both, nested", 40, 8, 0.3),
+    noisy_firms(30, 5, 0.8),
+    noisy_firms(30, 2, 1.5, bound=HARD),
     shapes_with_dummies(50, 4, 0.6),
     effects("nested", 60, 3, clusters=["firm"], strength=0.7, asks="vectors"),
     effects("in one", 50, 4, clusters=["firm"], strength=1, asks="vectors"),

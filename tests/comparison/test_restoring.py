@@ -42,7 +42,7 @@ def of_blocks(hat, units, function):
 
 
 def written_out(term, units, scales):
-    """F, its numerator's degrees of freedom, and Bell and McCaffrey's for its denominator."""
+    """F, (tr M)^2/tr M^2 before any noise is taken out, and Bell and McCaffrey's degrees of freedom."""
     small, y = SMALL * scales[:, None], COLUMNS["y"] * scales
     large = np.column_stack([SMALL, EXTRA[term]]) * scales[:, None]
     hat, extra = large @ np.linalg.pinv(large), linalg.orth(large - small @ np.linalg.pinv(small) @ large, 1e-9)
@@ -69,7 +69,8 @@ def written_out(term, units, scales):
 def test_nested_test_follows_its_definition(api, term, clusters, weights):
     test = nested(api, term, clusters=clusters, **weights)
     f, df, _ = written_out(term, COLUMNS[clusters[0]] if clusters else None, COLUMNS["w"] ** (0.5 * bool(weights)))
-    assert (test["statistic"], test["numerator_df"]) == pytest.approx((f, df), rel=2e-3)  # light clusters are left
+    assert test["statistic"] == pytest.approx(f, rel=2e-3)  # light clusters are left as they are
+    assert 0.998 * df <= test["numerator_df"] <= EXTRA[term].size / N + 1e-9
     assert test["p_value"] == pytest.approx(stats.f.sf(test["statistic"], test["numerator_df"], test["denominator_df"]))
 
 

@@ -25,6 +25,7 @@ class Gain(NamedTuple):
     mean: float
     """If it is all chance."""
     chance: Chance
+    extra: int
     by_scores: bool = False
     of_means: bool = True
     """Whether all the extra parameters are the mean's."""
@@ -39,7 +40,7 @@ def linear_gain(full: Regressors, smaller: Regressors, slopes: Vector, weights: 
     model = WorkingModel(Predictor(full, slopes - weights * moves, weights), rows)
     rows = rows.with_lags_for((moves * model.predictor.slopes)[None])
     chance = restore([model], [model.beyond(smaller) @ model.whitening], rows).chance
-    return Gain(float(effects @ effects), chance.trace, chance, by_scores=True)
+    return Gain(float(effects @ effects), chance.trace, chance, full.size - smaller.size, by_scores=True)
 
 
 def _same_partition(a: Indices, b: Indices) -> bool:
@@ -89,7 +90,9 @@ def _in_ratio(large: Linearised, small: Fit, statistic: float, remainder: float,
     if of_means:  # for normal models, this is the fall in RSS over the variance
         statistic = math.expm1(min(large.bend * statistic, _LARGEST_EXPONENT)) / large.bend
     bias, trace = large.mean_gain * directions @ large.pull, max(chance.trace, mean.dispersion * absorbed * mean.rough)
-    return Gain(statistic, trace + remainder + float(bias @ bias), chance, of_means=of_means)
+    return Gain(
+        statistic, trace + remainder + float(bias @ bias), chance, len(directions) + absorbed, of_means=of_means
+    )
 
 
 def gains_over(large: Linearised, small: Linearised, statistic: float, rows: Rows) -> list[Gain]:

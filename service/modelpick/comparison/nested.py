@@ -94,7 +94,8 @@ class RobustTest(Test):
     @classmethod
     def of_gain(cls, gain: Gain) -> "RobustTest":
         f, chance = gain.statistic / gain.mean, gain.chance
-        df = max(chance.trace**2 / chance.square, 1.0) if chance.square else 1.0
+        square = max(chance.square - chance.seen_noise, chance.trace**2 / gain.extra)  # noise in M swells tr M^2
+        df = max(chance.trace**2 / square, 1.0) if square else 1.0
         log_p = log_f_tail(f, df, chance.df)
         return cls.of(f, log_p, numerator_df=df, denominator_df=chance.df, by_scores=gain.by_scores)
 
