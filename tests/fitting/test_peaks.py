@@ -47,3 +47,10 @@ def test_the_inverse_gaussian_in_many_small_samples(kernels):
         fit = awkward_fit(find_family("inverse_gaussian", None), seed)
         if not fit.problem(allow_separation=True):
             check_against_random_starts(fit, 8)
+
+
+def test_a_likelihood_without_a_peak_names_its_cause(api):
+    tail = {"columns": {"y": (1 - np.arange(0.5, 100) / 100) ** -2}}
+    assert "try pareto" in api.refusal("fits", data=tail, formula="y ~ 1", truncated_below=1)
+    ones = {"columns": {"y": [0, 1, 1, 0, 1]}}
+    assert "Use binomial" in api.refusal("fits", data=ones, formula="y ~ 1", family="hurdle_poisson")

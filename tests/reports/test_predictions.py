@@ -376,3 +376,17 @@ def test_rows_that_are_all_missing(api, frame):
 )
 def test_refusals(api, frame, options, words):
     assert words in api.refusal("fits", data={"columns": frame.to_dict("list")}, **options)
+
+
+@pytest.mark.parametrize("path", ["subsets", "stepwise"])
+def test_a_selected_model_needs_no_value_for_a_term_that_it_left_out(api, path):
+    random = np.random.default_rng(1)
+    frame = pd.DataFrame({"z": random.normal(size=90), "g": random.choice(list("abc"), 90), "x": random.random(90)})
+    frame["y"] = 9 * frame["x"] + 4 * (frame["g"] == "b") + random.normal(size=90)
+    new = {"x": [0.2, None, 0.7], "g": ["b", "a", "c"], "z": [None, 1, 2]}
+    answer = api.post(
+        path, data={"columns": frame.to_dict("list")}, new_data={"columns": new}, formula="y ~ .", criterion="bic"
+    )
+    expected = smf.ols("y ~ x + g", frame).fit().predict(pd.DataFrame(new))
+    assert np.array(answer["predictions"]["mean"], float) == pytest.approx(expected.to_numpy(), nan_ok=True)
+    assert ["1 of 3" in notice["detail"] for notice in answer["warnings"] if "dropped" in notice["code"]] == [True]

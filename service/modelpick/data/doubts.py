@@ -11,6 +11,7 @@ from modelpick.errors import quote
 
 _BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|or \w+|and \w+|(?:-|\u2013|to) ?\d+)")  # as in 0, 1, 2, 3+
 _MOST_BANDS = 12
+_FEW_CODES = 8  # so many numbers among words may be the names of categories
 
 
 def refuse_values_in_text(parsed: Parsed, words: list[str], stray: str | None, has_options: bool) -> None:
@@ -46,7 +47,7 @@ def refuse_values_in_text(parsed: Parsed, words: list[str], stray: str | None, h
 def _mostly_numbers(parsed: Parsed, words: list[str], numbers: list[str]) -> bool:
     """Where numbers are written as text anyway, one stray word must not turn a column of counts into categories."""
     assert parsed.codes is not None
-    if len(numbers) > max(8, 0.8 * len(words)):
+    if len(numbers) > max(_FEW_CODES, text.MOST * len(words)):
         return True
     if not parsed.untyped or (len(words) <= _MOST_BANDS and all(map(_BAND.fullmatch, set(words) - set(numbers)))):
         return False

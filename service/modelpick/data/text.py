@@ -13,6 +13,8 @@ from modelpick.errors import quote
 
 DecimalMark = Literal[".", ","]
 
+MOST = 0.8
+"""The share of a column's words that makes the others look like slips."""
 _LONGEST_VALUE = 64
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _INFINITY = r"[-+]?(?i:inf|infinity)"
@@ -61,7 +63,7 @@ def are_quantities(words: list[str]) -> bool:
     """Like 3 kg and 500 g, and unlike 1st and 2nd, 1A and 1B, or 1 Low and 2 High."""
     found = [match for word in words if (match := _WITH_UNIT.fullmatch(word[:_LONGEST_VALUE]))]
     units = {match[2] + match[3] for match in found}
-    if len(found) < 2 or 2 * len(found) <= len(words) or len(found) + sum(map(is_number, words)) < 0.8 * len(words):
+    if len(found) < 2 or 2 * len(found) <= len(words) or len(found) + sum(map(is_number, words)) < MOST * len(words):
         return False
     spaced = all(match[1] for match in found)
     return all(map(_UNITS.fullmatch, units)) or (

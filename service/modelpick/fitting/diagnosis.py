@@ -90,6 +90,8 @@ class Diagnosis:
         if unlogged := self._unlogged_offset():
             return unlogged
         advice = family.when_stuck or "Check for extreme values, or for more parameters than the data can support."
+        if self.model.observations.entry is not None and not family.discrete:
+            advice += " With truncated_below, a tail that is too heavy for the family leaves no peak; try pareto."
         if self.peak.converged and self._cause:
             detail = f"The {family.name} likelihood has no peak here: it rises for ever as {self._cause.name} runs off."
             return Refusal(f"{detail} {advice}", "formula")
@@ -140,6 +142,8 @@ class Diagnosis:
         outcome = (
             "the outcome" if part == "zero" or family.extra == "trials" or self.model.levels else "the lowest counts"
         )
+        if part == "mean" and family.zero_part == "hurdle" and family.discrete and self.model.response.max() == 1:
+            return Refusal("Every positive count is 1, which leaves a hurdle no counts to fit. Use binomial.", "family")
         if part != "zero" and not family.discrete:
             outcome = "the lowest values" if self.model.observations.bounds is None else "censoring"
         return self._unlogged_offset() or Refusal(

@@ -1,5 +1,7 @@
 """A model's designs at the rows of `new_data`, built once for all its fits."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,12 +9,15 @@ import numpy as np
 from modelpick.arrays import Indices, Mask, Matrix, Vector
 from modelpick.budget import checkpoint, reserve_cells, scratch
 from modelpick.data.columns import tidy
+from modelpick.data.sample import Sample
 from modelpick.data.table import ColumnUse, Table
 from modelpick.errors import quote
 from modelpick.families.supports import COUNTS
 from modelpick.fitting.fit import Fit
 from modelpick.fitting.specification import Model, sum_of_offsets
+from modelpick.formula.design import Design
 from modelpick.formula.syntax import Node
+from modelpick.formula.terms import Formula
 from modelpick.formula.variables import evaluate_numbers, uses_of
 from modelpick.numerics.factorise import inverse_of_lower
 from modelpick.results import Notice
@@ -38,8 +43,27 @@ def _extra(model: Model, with_trials: bool) -> Node | None:
     return model.plan.roles.get("trials") if with_trials else None
 
 
-def columns_needed(model: Model, with_trials: bool) -> list[ColumnUse]:
-    uses = [use for design in model.designs.values() for use in design.formula.predictor_uses()]
+def _formula_with(design: Design, terms: Sequence[int] | None) -> Formula:
+    formula = design.formula
+    return formula if terms is None else replace(formula, terms=[formula.terms[term] for term in terms])
+
+
+def _columns_at(design: Design, sample: Sample, terms: Sequence[int] | None) -> Matrix:
+    """Those of any other terms are 0."""
+    if terms is None:
+        return design.at(sample).columns
+    values = replace(design.coding, formula=_formula_with(design, terms)).values_at(sample)
+    reserve_cells(len(design.names) * sample.rows, "the design")
+    columns, partial = np.zeros((len(design.names), sample.rows)), Design(design.coding, sample, values)
+    columns[: design.starts[0]] = 1.0
+    for term in terms:
+        columns[design.starts[term] : design.starts[term + 1]] = partial.term_columns(term)
+    return columns
+
+
+def columns_needed(model: Model, with_trials: bool, terms: Sequence[int] | None = None) -> list[ColumnUse]:
+    formulas = (_formula_with(design, terms if part == "mean" else None) for part, design in model.designs.items())
+    uses = [use for formula in formulas for use in formula.predictor_uses()]
     uses += uses_of(extra) if (extra := _extra(model, with_trials)) else []
     return uses + [(name, "groups") for name in model.plan.absorbed]
 
@@ -47,16 +71,27 @@ def columns_needed(model: Model, with_trials: bool) -> list[ColumnUse]:
 class NewRows:
     """Arrays cover the complete rows; `sample.spread` puts the others back."""
 
-    def __init__(self, model: Model, table: Table, with_trials: bool = False, with_precisions: bool = False) -> None:
+    def __init__(
+        self,
+        model: Model,
+        table: Table,
+        with_trials: bool = False,
+        with_precisions: bool = False,
+        terms: Sequence[int] | None = None,
+    ) -> None:
+        """With `terms`, a row need be complete only in those of the mean's."""
         self.model, family, fitted = model, model.family, model.sample
-        extra, uses = _extra(model, with_trials), columns_needed(model, with_trials)
+        extra, uses = _extra(model, with_trials), columns_needed(model, with_trials, terms)
         weights = fitted.weights_column if with_precisions and fitted.weighting.precisions is not None else None
         if weights is not None and tidy(weights) not in map(tidy, table.names):
             detail = f"new_data has no column {quote(weights)}, so its rows are taken to have a precision weight of 1."
             fitted.warnings.append(Notice("new_weights_assumed", detail))
             weights = None
         self.sample = sample = fitted.new_rows(table, uses if weights is None else [*uses, (weights, "as_given")])
-        self.columns = {part: design.at(sample).columns for part, design in model.designs.items()}
+        self.columns = {
+            part: _columns_at(design, sample, terms if part == "mean" else None)
+            for part, design in model.designs.items()
+        }
         self.known = {part: sum_of_offsets(model.plan.formulas[part].offsets, sample) for part in model.known}
         self.extra = np.ones(sample.rows) if extra is None else evaluate_numbers(extra, sample)
         if family.extra == "minimum":
@@ -66,8 +101,11 @@ class NewRows:
         self.precisions = np.ones(sample.rows) if weights is None else sample.numbers(weights, "The weights")
         sample.require(self.precisions > 0, self.precisions, "The precision weights must be positive")
         self._groups = {name: fitted.groups_of(sample, name) for name in model.plan.absorbed}
-        for notice in (*sample.table.warnings, *sample.warnings):
-            fitted.warnings.append(Notice(f"new_{notice.code}", f"In new_data: {notice.detail}"))
+
+    def warn(self) -> None:
+        """Pass these rows' warnings to the model's sample."""
+        for notice in (*self.sample.table.warnings, *self.sample.warnings):
+            self.model.sample.warnings.append(Notice(f"new_{notice.code}", f"In new_data: {notice.detail}"))
 
     def linear_predictors(self, coefficients: Matrix) -> Matrix:
         """For each line of coefficients of the formula's columns, in which NaN marks an aliased one."""

@@ -1,7 +1,7 @@
 """What a fit predicts at new rows, with intervals by the delta method."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
@@ -27,6 +27,7 @@ from modelpick.results import Notice
 
 _MOST_POINTS = 1000
 _BLOCK_CELLS = 200_000
+_NEARLY_ZERO = 1e-300  # a time of 0, as a ceiling to divide by
 _Points = Field(max_length=_MOST_POINTS, fail_fast=True)
 
 
@@ -97,7 +98,10 @@ def _blank(arrays: Arrays, running_off: Mask, separated: bool) -> None:
 class Predictor:
     """For any fits of one model. Its warnings go to the model's sample, so predict before taking that one's summary."""
 
-    def __init__(self, model: Model, table: Table, options: PredictionOptions) -> None:
+    def __init__(
+        self, model: Model, table: Table, options: PredictionOptions, terms: Sequence[int] | None = None
+    ) -> None:
+        self._with_terms = partial(Predictor, model, table, options)
         self._model, self._level = model, options.confidence_level
         self._chances, self._lists = np.array(options.quantiles), len(options.times) + len(model.levels)
         if model.levels and (field := options.points):
@@ -105,7 +109,8 @@ class Predictor:
                 f"The {model.family.name} family predicts the chance of each level, and takes no {field}.", field
             )
         beyond_means = bool(options.points)
-        self.new = NewRows(model, table, beyond_means, beyond_means or model.family.least_squares or model.logged)
+        with_precisions = beyond_means or model.family.least_squares or model.logged
+        self.new = NewRows(model, table, beyond_means, with_precisions, terms)
         support, shares = model.family.support, model.family.extra == "trials" or model.family.support.high == 1
         link = LOG if model.logged else LOGIT if shares else IDENTITY if support.low < 0 else LOG
         self._targets = {"mean": Target(Fitted.mean, link)}
@@ -114,7 +119,7 @@ class Predictor:
         if (times := np.array(options.times)).size:
             self._targets["survival"] = Target(partial(Fitted.survival, times=times), LOGIT)
             self._targets["restricted_mean"] = Target(
-                partial(Fitted.restricted_mean, times=times), LOGIT, times.clip(1e-300)
+                partial(Fitted.restricted_mean, times=times), LOGIT, times.clip(_NEARLY_ZERO)
             )
         self._width = 8 + self._chances.size + 8 * self._lists
 
@@ -128,8 +133,12 @@ class Predictor:
         return None if table is None else cls(model, table, options)
 
     def predict(self, fit: Fit, covariance: Covariance | None = None) -> Predictions:
-        self._reserve(2)
-        return self._result(self._arrays(fit, covariance or default_covariance(fit)))
+        """A row may lack what only the terms that the fit leaves out would need."""
+        own, design = self, self._model.design
+        if self.new.sample.dropped_rows and fit.columns.size < len(design.names):
+            own = self._with_terms(np.flatnonzero(np.isin(design.starts[:-1], fit.columns)).tolist())
+        own._reserve(2)
+        return own._result(own._arrays(fit, covariance or default_covariance(fit)))
 
     def average(self, fits: Iterable[tuple[float, Fit]], c_hat: float = 1.0) -> Predictions:
         """Of fits with weights. The intervals also hold the variance between the models (Burnham and Anderson)."""
@@ -153,6 +162,7 @@ class Predictor:
         reserve_cells(copies * self._width * (sample.rows + len(sample.dropped_rows)), "the predictions")
 
     def _result(self, arrays: Arrays) -> Predictions:
+        self.new.warn()
         single = ("linear_predictor", "mean", "mean_lower", "mean_upper", "lower", "upper")
         fields: dict[str, Any] = {
             name: self.new.sample.spread(values[:, 0] if name in single else values)

@@ -141,6 +141,7 @@ def _stein_constant(q: int, df: int, requested: float | None) -> float | None:
 
 def _predict(fitter: Fitter, table: Table, estimates: Matrix) -> list[Vector]:
     new = NewRows(fitter.model, table)
+    new.warn()
     if untied := new.untied(fitter.attempt()):
         raise Refusal(untied.detail, "new_data")
     return [new.sample.spread(values) for values in new.linear_predictors(estimates)]
