@@ -12,7 +12,8 @@ from modelpick.comparison.vuong import VuongOptions
 from modelpick.criteria.definitions import CRITERIA
 from modelpick.data.source import Source
 from modelpick.data.table import Table
-from modelpick.fitting.specification import ModelSpec, prepare
+from modelpick.fitting.plan import ModelSpec
+from modelpick.fitting.specification import prepare
 from modelpick.selection import likelihood
 from modelpick.selection.exact.leaderboard import Leaderboard
 from modelpick.selection.exact.prices import current_prices

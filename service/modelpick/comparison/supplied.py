@@ -12,9 +12,10 @@ from modelpick.comparison.evidence import Contender, Evidence
 from modelpick.comparison.nested import Nesting
 from modelpick.comparison.verdict import Comparison
 from modelpick.comparison.vuong import Judge, VuongOptions, compare
+from modelpick.data.cells import Cells
 from modelpick.data.dependence import Rows, SerialOptions
 from modelpick.data.sample import Summary
-from modelpick.data.table import Cells, group_numbers
+from modelpick.data.table import group_numbers
 from modelpick.data.weights import Weights, check_weights
 from modelpick.errors import Refusal, about, quote
 from modelpick.fitting.fit import whitener

@@ -105,7 +105,7 @@ class Criterion:
 
 
 def _positive(denominator: Array) -> Array:
-    return np.where(denominator > 0, denominator, np.nan)
+    return np.where(denominator > 0.0, denominator, np.nan)
 
 
 def _as_misfit(deviance: Array, context: Context) -> Array:
@@ -171,9 +171,8 @@ def _by_leverage(worst_given: WorstFit) -> WorstFit:
             return ceiling
         by_rank, coupling = context.leverage_floor
         ranks = np.clip(k - context.shared_parameters, 0, by_rank.size - 1).astype(np.int64)
-        for _ in range(
-            _LEVERAGE_ROUNDS
-        ):  # a ceiling on the RSS gives a floor under the share, and that a lower ceiling
+        # A ceiling on the RSS gives a floor under the share, and that a lower ceiling.
+        for _ in range(_LEVERAGE_ROUNDS):
             rss = np.maximum(ceiling / context.full_rss, 1)
             shares = np.fmax((by_rank[ranks] - 2 * coupling * np.sqrt(ranks * (rss - 1))) / rss, 0)
             ceiling = worst_given(loss, shares, context)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from modelpick.arrays import IndexRows, Indices, Matrix, Vector, kernel
+from modelpick.arrays import IndexRows, Indices, Matrix, Vector, inlined, kernel
 from modelpick.criteria.definitions import CRITERIA, Array, Context, Criterion, Fits, obstacle, tie_width
 from modelpick.errors import Refusal
 from modelpick.numerics.orthogonal import dot
@@ -60,7 +60,10 @@ def saturation_notices(k: float, n: float, criterion: str) -> list[Notice]:
 
 @kernel
 def best_first(losses: Vector, tie_widths: Vector, tie_breaks: Vector) -> Indices:
-    """The models whose loss is defined, in order. Losses that differ only by rounding go by `tie_breaks`."""
+    """The models whose loss is defined, in order. Losses that differ only by rounding go by `tie_breaks`.
+
+    Those that still tie keep the order given.
+    """
     order = np.argsort(losses)[: np.count_nonzero(losses == losses)]
     start = 0
     for stop in range(1, order.size + 1):
@@ -68,9 +71,21 @@ def best_first(losses: Vector, tie_widths: Vector, tie_breaks: Vector) -> Indice
         if stop == order.size or losses[order[stop]] - losses[last] > tie_widths[last]:
             if stop - start > 1:
                 tied = order[start:stop]
-                tied[:] = tied[np.argsort(tie_breaks[tied])]
+                tied[:] = tied[np.argsort(tie_breaks[tied] * losses.size + tied)]
             start = stop
     return order
+
+
+@inlined
+def _add_places(orders: IndexRows, own: int, ranks: IndexRows, other: int, sign: float, gaps: Vector) -> float:
+    """Add each model's place under one criterion, among those that the other ranks too, and return their number."""
+    shared = 0.0
+    for place in range(gaps.size):
+        model = orders[own, place]
+        if model >= 0 and ranks[other, model]:
+            shared += 1.0
+            gaps[model] += sign * shared
+    return shared
 
 
 @kernel
@@ -84,15 +99,11 @@ def _rank_under_each(losses: Matrix, tie_widths: Matrix, tie_breaks: Vector) -> 
     correlations, gaps = np.full((criteria, criteria), np.nan), np.zeros(models)
     for a in range(criteria):
         for b in range(a + 1):
+            if orders[a, 0] < 0 or orders[b, 0] < 0:
+                continue
             gaps[:] = 0.0
-            for own, other, sign in ((a, b, 1.0), (b, a, -1.0)):
-                shared = 0.0
-                for model in orders[own]:
-                    if model < 0:
-                        break
-                    if ranks[other, model]:
-                        shared += 1.0
-                        gaps[model] += sign * shared
+            shared = _add_places(orders, a, ranks, b, 1.0, gaps)
+            _add_places(orders, b, ranks, a, -1.0, gaps)
             correlations[a, b] = correlations[b, a] = 1.0 - 6.0 * dot(gaps, gaps) / (shared**3 - shared)
     return ranks, orders[:, 0].copy(), correlations
 
@@ -140,9 +151,8 @@ class Ranking:
         self.fits, self.context, self.complete = fits, context, complete
         self.criterion, self._row = usable_criterion(criterion, context), NAMES.index(criterion)
         self._name, self.losses = criterion, all_losses(fits, context)
-        self.ranks, self.winners, self._correlations = _rank_under_each(
-            self.losses, tie_width(self.losses, _DEVIANCE_SCALE * context.n), tie_breaks(fits.k, sizes)
-        )
+        widths = tie_width(self.losses, _DEVIANCE_SCALE * context.n)
+        self.ranks, self.winners, self._correlations = _rank_under_each(self.losses, widths, tie_breaks(fits.k, sizes))
         own = self.ranks[self._row]
         self.order: Indices = own.argsort()[own.size - np.count_nonzero(own) :]
         if not self.order.size:
@@ -164,9 +174,8 @@ class Ranking:
         return weights
 
     def correlations(self) -> dict[str, CriterionValues]:
-        return dict(
-            zip(NAMES, _by_name(_with_nulls(self._correlations, ~np.isfinite(self._correlations))), strict=True)
-        )
+        rows = _with_nulls(self._correlations, ~np.isfinite(self._correlations))
+        return dict(zip(NAMES, _by_name(rows), strict=True))
 
     def describe(self, models: Indices, weights: Vector, known_places: float = math.inf) -> list[dict[str, Any]]:
         """The fields of RankedModel for each of the given models."""
@@ -194,5 +203,5 @@ class Ranking:
 
 
 def tie_breaks(k: Vector, sizes: Indices | int) -> Vector:
-    """Fewer parameters, then fewer terms, then the order given."""
-    return (k * 2**14 + sizes) * 2**24 + np.arange(k.size)
+    """Fewer parameters, then fewer terms."""
+    return k * 2.0**14 + sizes

@@ -9,8 +9,8 @@ from modelpick.arrays import Indices, Mask, Vector
 from modelpick.budget import BUDGET, checkpoint, reserve_cells
 from modelpick.data.columns import Categories, Column, missing
 from modelpick.data.groups import dense_codes
-from modelpick.data.table import NEW_DATA, Reading, Table
-from modelpick.data.table import ColumnUse as ColumnUse
+from modelpick.data.rules import Reading
+from modelpick.data.table import NEW_DATA, ColumnUse, Table
 from modelpick.data.weights import WeightKind, Weights, check_weights
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.results import Notice
@@ -53,9 +53,9 @@ class Sample:
         if weights is not None:
             check_weights(values, kind)
             dropped |= values == 0
-        if count := int(np.count_nonzero(dropped)):
-            reserve_cells(5 * count, "the list of dropped rows")
-        self.dropped_rows: list[int] = dropped.nonzero()[0].tolist()
+        if (places := dropped.nonzero()[0]).size:
+            reserve_cells(5 * places.size, "the list of dropped rows")
+        self.dropped_rows: list[int] = places.tolist()
         if len(self.dropped_rows) == rows and not self.is_new:
             cause = f" Values are missing in {quote_all(incomplete)}." if incomplete else ""
             raise table.refusal(f"The data have no complete row with a positive weight.{cause}")
@@ -121,7 +121,7 @@ class Sample:
 
     def require(self, valid: Mask, values: Vector, rule: str, *path: str | int) -> None:
         """Refuse the first row that breaks a rule, by its number in the caller's table."""
-        if not valid.all():
+        if np.count_nonzero(valid) < valid.size:
             index = int(valid.argmin())
             row = np.arange(self.rows + len(self.dropped_rows))[self._rows][index]
             detail = f"{rule}, but row {row} has {repr(float(values[index])).removesuffix('.0')}."

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 from pydantic import BeforeValidator, Field, FiniteFloat
 from typing_extensions import TypeAliasType
 
-from modelpick.data.sample import ColumnUse, Sample
+from modelpick.data.sample import Sample
 from modelpick.data.source import Source
-from modelpick.data.table import Table
+from modelpick.data.table import ColumnUse, Table
 from modelpick.errors import Path, Refusal, about, quote
 from modelpick.families.counts import POISSON
 from modelpick.families.family import Family, Part
@@ -143,10 +143,11 @@ def fields_taken(family: Family) -> list[str]:
     return [field for field, applies in taken.items() if applies]
 
 
-def _check_applies(field: str, family: Family, *path: str) -> None:
+def _check_applies(field: str, family: Family, *path: str, written: str = "") -> None:
     if field not in fields_taken(family):
         names = dict.fromkeys(other.name for other in FAMILIES if field in fields_taken(other))
-        raise Refusal(f"{field} does not apply to the {family.name} family, only to {', '.join(names)}.", *path)
+        detail = f"{written or field} does not apply to the {family.name} family, only to {', '.join(names)}."
+        raise Refusal(detail, *path)
 
 
 def _roles(spec: ModelSpec, formula: Formula, table: Table, family: Family) -> dict[str, Node]:
@@ -155,10 +156,10 @@ def _roles(spec: ModelSpec, formula: Formula, table: Table, family: Family) -> d
         if (value := getattr(spec, field)) is not None:
             _check_applies(field, family, field)
             roles[field] = Node("name", table.resolve(value)) if isinstance(value, str) else Node("number", repr(value))
-    trials = formula.successes and formula.failures and Node("chain", "+", (formula.successes, formula.failures))
-    for field, node in (("trials", trials), ("event", formula.event), ("truncated_below", formula.entry)):
+    sides = (("trials", formula.trials), ("event", formula.event), ("truncated_below", formula.entry))
+    for field, node in sides:
         if node:
-            _check_applies(field, family, "formula")
+            _check_applies(field, family, "formula", written="cbind()" if field == "trials" else "Surv()")
             if roles.setdefault(field, node) != node:
                 raise Refusal(f"The formula's left side already gives {field}. Leave out one of the two.", field)
     if "upper" in roles and "event" in roles:
@@ -215,13 +216,13 @@ def _plan(spec: ModelSpec, source: Source, reserved: set[str]) -> Plan:
         _check_applies("offset", family, "formula")
     own_constants = spec.absorb or not family.has_intercept
     formulas: dict[Part, Formula] = {"mean": replace(formula, intercept=True) if own_constants else formula}
-    reserved = reserved | {name for name, _ in formula.response_uses()}
     for part, field in list(FORMULA_FIELDS.items())[1:]:
         if "".join((text := getattr(spec, field) or "~ 1").split()) != "~1":
             _check_applies(field, family, field)
         elif part != "zero" or not family.zero_part:
             continue
-        formulas[part] = _side_formula(field, text, table, reserved, response)
+        taken = reserved | {name for name, _ in formula.response_uses()}
+        formulas[part] = _side_formula(field, text, table, taken, response)
     beyond = [*roles, *(["dispersion_formula"] if "dispersion" in formulas else [])]
     return Plan(spec, family, response, formulas, roles, _absorbed(spec, table, family, beyond, response))
 

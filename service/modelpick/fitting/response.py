@@ -195,7 +195,8 @@ class _Reader:
         self._check_support(y, bounds)
         if bounds is None or (bounds == bounds[:, :1]).all():
             self.check_varies(y)
-        self._check_frequencies(slice(None) if bounds is None else bounds[0] == bounds[1])
+        if sample.n > sample.rows:
+            self._check_frequencies(slice(None) if bounds is None else bounds[0] == bounds[1])
         precisions = sample.weighting.precisions
         seen = Observations(
             y=y if bounds is None else _stand_ins(family, y, bounds),
@@ -218,7 +219,7 @@ class _Reader:
             sample.warnings.append(Notice("large_frequencies", detail))
 
     def check_varies(self, y: Vector) -> None:
-        if (y == y[0]).all():
+        if not np.count_nonzero(y != y[0]):
             raise Refusal(f"The response {self.name} is constant, so there is nothing to explain.", *self.path)
 
 

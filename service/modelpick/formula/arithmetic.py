@@ -9,7 +9,8 @@ import numpy as np
 from modelpick.arrays import Vector
 from modelpick.budget import checkpoint
 from modelpick.data.columns import Categories, tidy
-from modelpick.data.sample import ColumnUse, Sample
+from modelpick.data.sample import Sample
+from modelpick.data.table import ColumnUse
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.formula.bases import Scaling
 from modelpick.formula.hints import function_hint

@@ -1,7 +1,6 @@
 """Which columns a formula's terms become. It is learned from one sample, and holds none of its rows."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import accumulate, product
 from typing import Any, Literal
@@ -16,7 +15,7 @@ from modelpick.data.sample import Sample, check_design_size
 from modelpick.errors import Refusal, quote
 from modelpick.formula.arithmetic import Calculator
 from modelpick.formula.syntax import Node
-from modelpick.formula.terms import Formula, Term
+from modelpick.formula.terms import Formula
 from modelpick.formula.variables import Values, evaluate, is_curve, width
 from modelpick.results import Notice
 
@@ -105,15 +104,6 @@ def _baselines(formula: Formula, factors: set[Node], purpose: Purpose) -> list[l
     return baselines
 
 
-def _labels(terms: list[Term]) -> list[str]:
-    labels = [":".join(map(str, term)) for term in terms]
-    if len(set(labels)) == len(labels):
-        return labels
-    counts = Counter(labels)  # a column is named like another term, such as 'a:b'
-    plain = [len(term) == 1 and term[0].kind == "name" for term in terms]
-    return [f"`{label}`" if counts[label] > 1 and own else label for label, own in zip(labels, plain, strict=True)]
-
-
 def _part_names(variable: Node, values: Values, fate: _Baseline) -> dict[int, str]:
     """The levels or degrees of a variable that have columns in one term."""
     if not isinstance(values, Categories):
@@ -141,7 +131,7 @@ def learn_coding(formula: Formula, sample: Sample, purpose: Purpose) -> tuple[Co
             detail = f"{quote(variable)} has a different category in every row, like an identifier. Leave it out."
             raise Refusal(detail, "formula")
 
-    labels, names = _labels(formula.terms), [INTERCEPT] if formula.intercept else []
+    labels, names = list(formula.labels), [INTERCEPT] if formula.intercept else []
     most_columns = BUDGET.get().max_design_columns
     widths: list[int] = []
     choices: list[list[tuple[int, ...]]] = []

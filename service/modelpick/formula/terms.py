@@ -1,24 +1,27 @@
 """A formula's tree to its terms, by R's rules."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import or_
 
 from modelpick.budget import BUDGET, checkpoint
-from modelpick.data.sample import ColumnUse
-from modelpick.data.table import Table
+from modelpick.data.header import Header
+from modelpick.data.table import ColumnUse, Table
 from modelpick.errors import Refusal, quote
 from modelpick.formula.arithmetic import CONSTANTS, operand_uses
 from modelpick.formula.hints import BAR
 from modelpick.formula.syntax import Node, parse
 from modelpick.formula.variables import uses_of
+from modelpick.lazy import lazy
 
 Term = tuple[Node, ...]
 """The variables that are multiplied together, in their order of first appearance."""
 
 _MAX_PRODUCTS = 400_000
 _MAX_DEGREE = 12
+_LONGEST_REMEMBERED = 4000  # characters, in a formula and the names of the columns
 _COLUMN_KEYWORDS = ("x", "time", "time2", "event")
 _FACTOR_RESPONSES = ("C", "factor", "as.factor", "ordered", "as.ordered")
 _SURV_USAGE = "Surv(time, event) or Surv(entry, time, event); for intervals use upper, and censored_below on the left"
@@ -26,6 +29,8 @@ _SURV_USAGE = "Surv(time, event) or Surv(entry, time, event); for intervals use 
 
 @dataclass(frozen=True)
 class Formula:
+    """Requests share it, so nothing in it may be changed."""
+
     response: str | None = None
     """A column. With `successes` it is the first one that they are computed from."""
     log_response: bool = False
@@ -41,9 +46,16 @@ class Formula:
     entry: Node | None = None
     """With `event`, from Surv(time, event) or Surv(entry, time, event)."""
 
-    @property
+    @lazy
     def variables(self) -> list[Node]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @lazy
+    def labels(self) -> list[str]:
+        labels = [":".join(map(str, term)) for term in self.terms]
+        counts = Counter(labels)  # a column may be named like another term, such as 'a:b'
+        plain = [len(term) == 1 and term[0].kind == "name" for term in self.terms]
+        return [f"`{label}`" if counts[label] > 1 and own else label for label, own in zip(labels, plain, strict=True)]
 
     @property
     def trials(self) -> Node | None:
@@ -63,15 +75,15 @@ class Formula:
         return own + [use for part in parts for use in operand_uses(part)]
 
 
-def _resolved(node: Node, table: Table) -> Node:
+def _resolved(node: Node, header: Header) -> Node:
     """The node with the table's own spelling of each column."""
     if node.kind == "name":
-        if node.text in CONSTANTS and node.text not in table.names:
+        if node.text in CONSTANTS and node.text not in header.names:
             return Node("constant", node.text)
-        return Node("name", table.resolve(node.text, "formula"))
+        return Node("name", header.resolve(node.text, "formula"))
     if node.kind == "keyword" and node.text not in _COLUMN_KEYWORDS:
         return node
-    return node._replace(parts=tuple(_resolved(part, table) for part in node.parts))
+    return node._replace(parts=tuple(_resolved(part, header) for part in node.parts))
 
 
 def _is_test(node: Node) -> bool:
@@ -81,14 +93,14 @@ def _is_test(node: Node) -> bool:
 class _Expander:
     """A term is a bit set of variables here, and a list of terms is a dict, which keeps order and drops repeats."""
 
-    def __init__(self, table: Table, reserved: Collection[str]) -> None:
-        self.table = table
+    def __init__(self, header: Header, reserved: Collection[str], max_terms: int) -> None:
+        self.header = header
         self.reserved = reserved
         self.variables: dict[Node, int] = {}
         self.offsets: dict[Node, None] = {}
         self.intercept = True
         self.products = 0
-        self.max_terms = BUDGET.get().max_design_columns
+        self.max_terms = max_terms
 
     def expand(self, node: Node, adding: bool = True) -> dict[int, None]:
         if node.kind == "chain" and "|" in node.text:
@@ -103,9 +115,9 @@ class _Expander:
                 self.intercept = (float(node.text) == 1) == adding
                 return {}
             case "name":
-                return {self._bit(Node("name", self.table.resolve(node.text, "formula"))): None}
+                return {self._bit(Node("name", self.header.resolve(node.text, "formula"))): None}
             case "dot":
-                names = [name for name in self.table.variables if name not in self.reserved]
+                names = [name for name in self.header.variables if name not in self.reserved]
                 self._spend(len(names), len(names))
                 return dict.fromkeys(self._bit(Node("name", name)) for name in names)
             case "group" if _is_test(node.parts[0]):
@@ -120,10 +132,10 @@ class _Expander:
             case "chain":
                 return self._chain(node, adding)
         if _is_offset(node):
-            self.offsets[_resolved(node.parts[0], self.table)] = None
+            self.offsets[_resolved(node.parts[0], self.header)] = None
             return {}
         uses_of(node)  # an unknown function is a likelier fault than the names in it
-        return {self._bit(_resolved(node, self.table)): None}
+        return {self._bit(_resolved(node, self.header)): None}
 
     def _bit(self, variable: Node) -> int:
         return self.variables.setdefault(variable, 1 << len(self.variables))
@@ -185,14 +197,14 @@ class _Expander:
         return named
 
 
-def _left_side(node: Node, table: Table) -> Formula:
+def _left_side(node: Node, header: Header) -> Formula:
     if node.calls("cbind"):
-        counts = [_resolved(part.parts[0] if part.kind == "keyword" else part, table) for part in node.parts]
+        counts = [_resolved(part.parts[0] if part.kind == "keyword" else part, header) for part in node.parts]
         if len(counts) != 2 or not (uses := operand_uses(counts[0])):
             raise node.misuse("cbind(successes, failures)")
         return Formula(uses[0][0], successes=counts[0], failures=counts[1])
     if node.calls("Surv"):
-        found = _resolved(node, table).arguments(_SURV_USAGE, "time", "time2", "event")
+        found = _resolved(node, header).arguments(_SURV_USAGE, "time", "time2", "event")
         times = [found[name] for name in ("time", "time2", "event") if name in found]
         event = times.pop() if len(times) > 1 else None
         if times[-1].kind != "name":
@@ -200,7 +212,7 @@ def _left_side(node: Node, table: Table) -> Formula:
         return Formula(times[-1].text, event=event, entry=times[0] if len(times) > 1 else None)
     inner = node.parts[0] if node.kind in ("call", "group") and len(node.parts) == 1 else node
     test = inner if node.kind == "group" or node.calls("I") else node
-    if _is_test(test) and (uses := operand_uses(test := _resolved(test, table))):
+    if _is_test(test) and (uses := operand_uses(test := _resolved(test, header))):
         return Formula(uses[0][0], successes=test)
     logged, factor = node.calls("log"), node.calls(*_FACTOR_RESPONSES)
     column = inner if logged or factor else node
@@ -208,15 +220,22 @@ def _left_side(node: Node, table: Table) -> Formula:
         forms = "a column, log(column), factor(column), a comparison, cbind(successes, failures) or Surv(time, event)"
         advice = "Put the baseline first in data.levels" if node.calls("relevel") else "Send that as a column"
         raise Refusal(f"The left side must be {forms}, not {quote(node)}. {advice}.", "formula")
-    return Formula(table.resolve(column.text, "formula"), logged, factor)
+    return Formula(header.resolve(column.text, "formula"), logged, factor)
 
 
 def read_formula(text: str, table: Table, reserved: Collection[str] = ()) -> Formula:
     """`reserved` columns have another role, so `.` leaves them out, as it does the left side and any offset."""
+    is_short = len(text) + len(table.names) + sum(map(len, table.names)) <= _LONGEST_REMEMBERED
+    read = _read if is_short else _read.__wrapped__
+    return read(text, table.header, frozenset(reserved), BUDGET.get().max_design_columns)
+
+
+@lru_cache(maxsize=64)
+def _read(text: str, header: Header, reserved: frozenset[str], max_terms: int) -> Formula:
     left, right = parse(text)
-    formula = Formula() if left is None else _left_side(left, table)
-    taken = [name for name, _ in formula.response_uses() + _offset_uses(right, table)]
-    expander = _Expander(table, {*reserved, *taken})
+    formula = Formula() if left is None else _left_side(left, header)
+    taken = [name for name, _ in formula.response_uses() + _offset_uses(right, header)]
+    expander = _Expander(header, {*reserved, *taken}, max_terms)
     terms = expander.named(expander.expand(right))
     if formula.response is not None and (Node("name", formula.response),) in terms:
         raise Refusal(f"The response {quote(formula.response)} is also on the right side of the formula.", "formula")
@@ -227,7 +246,7 @@ def _is_offset(node: Node) -> bool:
     return node.calls("offset") and len(node.parts) == 1
 
 
-def _offset_uses(node: Node, table: Table) -> list[ColumnUse]:
+def _offset_uses(node: Node, header: Header) -> list[ColumnUse]:
     if node.kind == "call":
-        return operand_uses(_resolved(node.parts[0], table)) if _is_offset(node) else []
-    return [use for part in node.parts for use in _offset_uses(part, table)]
+        return operand_uses(_resolved(node.parts[0], header)) if _is_offset(node) else []
+    return [use for part in node.parts for use in _offset_uses(part, header)]

@@ -4,7 +4,8 @@ import numpy as np
 
 from modelpick.arrays import Matrix, Vector
 from modelpick.data.columns import LOGICAL_LEVELS, Categories, tidy
-from modelpick.data.sample import ColumnUse, Sample
+from modelpick.data.sample import Sample
+from modelpick.data.table import ColumnUse
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.formula.arithmetic import Calculator, flag, is_logical, listed, literal_numbers, operand_uses
 from modelpick.formula.bases import NaturalSpline, Polynomials, quantiles

@@ -1,6 +1,5 @@
 """What every search starts from and ends on: the options, the candidates, and the description of a subset."""
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -9,12 +8,13 @@ from pydantic import Field, FiniteFloat
 
 from modelpick.arrays import Indices, Mask, Masks, Vector
 from modelpick.budget import BUDGET, reserve_cells
-from modelpick.criteria.definitions import CRITERIA, criterion_name
+from modelpick.criteria.definitions import CRITERIA, Fits, criterion_name
 from modelpick.criteria.ordering import RankedModel, Ranking, saturation_notices
 from modelpick.data.source import Source
 from modelpick.errors import OutOfTime, Refusal
 from modelpick.fitting.least_squares import columns_of
-from modelpick.fitting.specification import Model, ModelSpec, prepare
+from modelpick.fitting.plan import ModelSpec
+from modelpick.fitting.specification import Model, prepare
 from modelpick.reports.coefficients import mean_coefficients
 from modelpick.reports.covariance import default_covariance
 from modelpick.reports.predictions import PredictionOptions, Predictions, Predictor
@@ -68,11 +68,12 @@ class RankedSubset(RankedModel):
     """Whether some coefficients are infinite. They count, and the log-likelihood is its supremum."""
 
 
-def add_row_criteria(scorer: Scorer, ranking: Ranking, masks: Masks, shown: Indices) -> None:
-    """Give the returned models the PRESS and TIC that the search did not need, if that is cheap."""
-    if math.isnan(ranking.fits.trace[shown[0]]) and scorer.cost(masks[shown], with_rows=True) <= UNASKED_SECONDS:
+def score_with_rows_if_cheap(scorer: Scorer, masks: Masks) -> Fits | None:
+    """To give the returned models the PRESS and TIC that the search did not need."""
+    if scorer.cost(masks, with_rows=True) <= UNASKED_SECONDS:
         with suppress(OutOfTime), BUDGET.get().share_of_time(_UNASKED_TIME):
-            ranking.refine(shown, scorer.score(masks[shown], with_rows=True))
+            return scorer.score(masks, with_rows=True)
+    return None
 
 
 def describe_subsets(

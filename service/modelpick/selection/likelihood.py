@@ -177,13 +177,10 @@ class LikelihoodScorer(Scorer):
 
     def outline(self, mask: Mask) -> Outline:
         entry, blocks = self._entry(mask, with_report=True), self.model.mean_blocks
-        estimates, independent = (
-            self._reported(mask).estimates,
-            np.setdiff1d(columns_of(self._starts, mask), entry.aliased),
-        )
-        squares = (
-            np.nan_to_num((estimates.values / estimates.std_errors) ** 2, posinf=0).reshape(blocks, -1).sum(axis=0)
-        )
+        estimates = self._reported(mask).estimates
+        independent = np.setdiff1d(columns_of(self._starts, mask), entry.aliased)
+        walds = np.nan_to_num((estimates.values / estimates.std_errors) ** 2, posinf=0)
+        squares = walds.reshape(blocks, -1).sum(axis=0)
         parameters = blocks * np.diff(np.searchsorted(independent, self._starts))
         return Outline(self.least_misfit(mask), entry.k, parameters, np.add.reduceat(squares, self._starts[:-1]))
 

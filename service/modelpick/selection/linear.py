@@ -107,7 +107,8 @@ class LinearScorer(Scorer):
 
     def cost(self, masks: Masks, with_rows: bool) -> float:
         columns, length = len(self.model.design.names), self.model.sample.rows * with_rows + self.least_squares.rank
-        if (most := _SECONDS_PER_PRODUCT * len(masks) * columns * (columns + _PRODUCTS_PER_ROW) * length) < 1e-3:
+        most = _SECONDS_PER_PRODUCT * len(masks) * columns * (columns + _PRODUCTS_PER_ROW) * length
+        if most < _SHARED_SECONDS:  # so cheap that no choice depends on a closer estimate
             return most
         if self._widest >= WIDE and not with_rows:
             return _SECONDS_PER_PRODUCT * (self._regressions.products(masks) + self._widest**2 * length / 2)

@@ -15,7 +15,7 @@ from modelpick.data.weights import Weights
 from modelpick.errors import Refusal
 from modelpick.fitting.least_squares import Estimates, LeastSquares
 from modelpick.formula.bases import Polynomials
-from modelpick.formula.design import INTERCEPT
+from modelpick.formula.coding import INTERCEPT
 from modelpick.formula.variables import MAX_POLYNOMIAL_DEGREE
 from modelpick.options import Count, Schema
 from modelpick.results import Coefficient, Result, defined

@@ -131,6 +131,8 @@ class Space:
 
     def supported(self, masks: Masks) -> Masks:
         """The terms that have all that they need."""
+        if not self.parents.size:
+            return np.ones_like(masks)
         return np.asarray((masks[..., self.parents] | (self.parents < 0)).all(axis=-1))
 
     def leavers(self, mask: Mask) -> Mask:

@@ -22,12 +22,12 @@ from modelpick.results import Coefficient, Result, defined
 from modelpick.selection.candidates import (
     RankedSubset,
     SearchOptions,
-    add_row_criteria,
     closing_notices,
     coefficients_of,
     criterion_for,
     describe_subsets,
     predictions_of,
+    score_with_rows_if_cheap,
     scorer_for,
 )
 from modelpick.selection.scorer import Scorer
@@ -205,21 +205,21 @@ class _Stepper:
         """The best step that the stopping rule allows with one of these terms."""
         fits, context = self.walker.neighbours(terms), self.scorer.context
         losses, changes = self.criterion.loss(fits, context), fits.k - self.fits.k[0]
-        if (perfect := (fits.rss == 0) & (fits.k < context.n - _SURE_DF)).any():
+        if np.count_nonzero(perfect := (fits.rss == 0) & (fits.k < context.n - _SURE_DF)):
             self.scorer.score(switched(self.walker.mask, terms[perfect]))  # which refuses them
-        merit: Vector = fits.deviance if self.by_test or np.isnan(np.append(losses, self.loss)).all() else losses
-        usable = np.isfinite(merit)
-        self.out_of_df = bool(terms.size) and not usable[~self.walker.mask[terms]].all()
-        usable &= (changes != 0) | self.walker.mask[terms]
+        by_fit = self.by_test or (math.isnan(self.loss) and np.isnan(losses).all())
+        merit: Vector = fits.deviance if by_fit else losses
+        usable, present = np.isfinite(merit), self.walker.mask[terms]
+        self.out_of_df = int(np.count_nonzero(usable | present)) < terms.size
+        usable &= (changes != 0) | present
         # Among steps of the same df, every rule prefers the same one, so only that one needs its test.
         moves = []
         for change in set(changes[usable].tolist()):
-            rivals = np.flatnonzero(usable & (changes == change))
-            least = merit[rivals].min()
-            index = rivals[(merit[rivals] <= least + self.criterion.tie_width(least, context)).argmax()]
-            move = self._move(
-                int(terms[index]), Fits(*(part[index : index + 1] for part in fits)), float(losses[index])
-            )
+            rivals = np.where(usable & (changes == change), merit, np.inf)
+            least = float(rivals[rivals.argmin()])
+            index = int((rivals <= least + self.criterion.tie_width(least, context)).argmax())
+            own = Fits(*[part[index : index + 1] for part in fits])
+            move = self._move(int(terms[index]), own, float(losses[index]))
             if move.q == 0 or self._passes(move) == move.adding:
                 moves.append(move)
         return min(moves, key=self._priority, default=None)
@@ -257,14 +257,13 @@ def _walk(stepper: _Stepper) -> tuple[list[Step], StopReason]:
     queue = _queue(stepper.scorer, space, stepper.options.order) if method.startswith("ordered") else []
     queue = queue[::-1] if method == "ordered_forward" else queue
     path: list[Step] = []
-    visited = {mask.tobytes()}
+    switches, visited = 0, {0}  # a model is known by the bits of the terms in which it differs from the start
     while True:  # each turn reaches a new model or shortens the queue
         if method.startswith("ordered"):
             terms = np.array([queue.pop()] if queue else [], np.int64)
         else:
-            terms = np.flatnonzero(
-                space.entrants(mask) & (method != "backward") | space.leavers(mask) & (method != "forward")
-            )
+            movable = space.leavers(mask) if method == "backward" else space.entrants(mask)
+            terms = (movable | space.leavers(mask) if method == "both" else movable).nonzero()[0]
         if not terms.size:
             return path, "no_terms_left"
         move = stepper.best_move(terms)
@@ -273,9 +272,9 @@ def _walk(stepper: _Stepper) -> tuple[list[Step], StopReason]:
                 queue = [term for term in queue if terms[0] not in space.parents[term]]
                 continue  # an aliased term adds nothing, and says nothing about the next
             return path, "no_degrees_of_freedom" if stepper.out_of_df else "no_improvement"
-        if (destination := switched(mask, np.array([move.term])).tobytes()) in visited:
+        if (switches := switches ^ 1 << move.term) in visited:
             return path, "would_cycle"
-        visited.add(destination)
+        visited.add(switches)
         path.append(stepper.take(move))
 
 
@@ -296,9 +295,8 @@ def search_stepwise(model: Model, options: StepwiseOptions, new_data: Table | No
 
     mask, only = stepper.walker.mask, np.zeros(1, np.int64)
     warnings = closing_notices(scorer, mask, stepper.fits.k[0], name)
-    fits = scorer.score(mask[None], stepper.criterion.needs_rows)
+    fits = score_with_rows_if_cheap(scorer, mask[None]) or scorer.score(mask[None], stepper.criterion.needs_rows)
     ranking = Ranking(fits, scorer.context, criterion_for(model, None), complete=False)
-    add_row_criteria(scorer, ranking, mask[None], only)
     (fields,) = describe_subsets(scorer, ranking, mask[None], only, np.full(1, np.nan), known_places=0)
     fields.update(delta=None, coefficients=coefficients_of(scorer, mask))
     predictions = predictions_of(scorer, mask, predictor)

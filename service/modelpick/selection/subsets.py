@@ -26,12 +26,12 @@ from modelpick.selection.candidates import (
     UNASKED_SECONDS,
     RankedSubset,
     SearchOptions,
-    add_row_criteria,
     closing_notices,
     coefficients_of,
     criterion_for,
     describe_subsets,
     predictions_of,
+    score_with_rows_if_cheap,
     scorer_for,
 )
 from modelpick.selection.exact.leaderboard import Leaderboard, leaders
@@ -43,11 +43,8 @@ MAX_FULLY_RANKED = 4_096
 _LISTING_SECONDS = 2.0  # past this cost, the search is so much quicker that ranks among all candidates are given up
 _SLOW_FIT_SECONDS = 0.3
 _SEARCHED_PER_TERM = 4  # about how many fits the easiest search takes
-_LISTING_TIME, _TIME_BEFORE_MORE, _TIME_BEFORE_REFIT = (
-    0.7,
-    0.5,
-    0.85,
-)  # shares of what is left, where other work follows
+# Shares of the time that is left, where other work follows.
+_LISTING_TIME, _TIME_BEFORE_MORE, _TIME_BEFORE_REFIT = 0.7, 0.5, 0.85
 _OUT_OF_TIME = Notice("time_limit", "The search ran out of time. These are the best models that it found.")
 
 
@@ -195,7 +192,8 @@ def rank_subsets(model: Model, options: SubsetOptions, new_data: Table | None = 
     returned, best = shown[: options.top], masks[shown[0]]
     warnings = closing_notices(scorer, best, fits.k[shown[0]], name) + ([] if outcome.exact else [_OUT_OF_TIME])
     coefficients, predictions = coefficients_of(scorer, best), predictions_of(scorer, best, predictor)
-    add_row_criteria(scorer, ranking, masks, shown)
+    if math.isnan(fits.trace[shown[0]]) and (fuller := score_with_rows_if_cheap(scorer, masks[shown])):
+        ranking.refine(shown, fuller)
 
     n_candidates, averaged = count if count is not None and count < sys.float_info.max else None, None
     over: Coverage = "all" if complete else "returned"

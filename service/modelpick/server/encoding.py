@@ -20,6 +20,7 @@ from modelpick.server.schemas.results import RESULT_CONFIG
 _VALUES_AT_ONCE = 50_000
 _SMALLEST_GZIPPED = 1 << 15
 _FEWEST_BYTES_PER_VALUE = 2
+_SCALARS = {str, int, float, bool, type(None)}
 
 
 @cache
@@ -39,7 +40,9 @@ def _count(value: Any) -> int:
         return int(value.size)
     if kind is dict:
         return len(value)
-    return sum(map(_count, vars(value).values())) if hasattr(kind, "__dataclass_fields__") else 1
+    if not hasattr(kind, "__dataclass_fields__"):
+        return 1
+    return sum([1 if type(part) in _SCALARS else _count(part) for part in vars(value).values()])
 
 
 def _written(value: Any, adapter: TypeAdapter[Any]) -> bytes:

@@ -139,10 +139,8 @@ class Search:
 
         if not possible(0.0):
             return 0.0
-        low, high = (
-            0.0,
-            next((gap for gap in (abs(best) + 1) * 2.0 ** np.arange(_DOUBLINGS) if not possible(gap)), math.inf),
-        )
+        gaps = (abs(best) + 1) * 2.0 ** np.arange(_DOUBLINGS)
+        low, high = 0.0, next((gap for gap in gaps if not possible(gap)), math.inf)
         for _ in range(_HALVINGS if high < math.inf else 0):
             middle = (low + high) / 2
             low, high = (middle, high) if possible(middle) else (low, middle)

@@ -10,7 +10,7 @@ from modelpick.data.source import Source
 from modelpick.data.weights import WeightKind
 from modelpick.fitting.plan import ModelDefinition
 from modelpick.fitting.specification import Model, prepare
-from modelpick.formula.design import Purpose
+from modelpick.formula.coding import Purpose
 from modelpick.options import ONE_OR_MORE, Name
 from modelpick.selection.space import CoreOptions
 from modelpick.server.schemas.common import Timed
