@@ -6,16 +6,16 @@ import subprocess
 import tempfile
 import threading
 import time
+from dataclasses import replace
 from http.client import HTTPConnection
 
 import numpy as np
 import orjson
 import psutil
-from sklearn.datasets import load_diabetes
 
-from benchmarks.cases import DESIGNS, encode, fit_cases, named, regression, search_case, vector_case
+from benchmarks.cases import DESIGNS, encode, fit_cases, regression, search_case, vector_case
 from benchmarks.client import send
-from benchmarks.peers import InR, best_of
+from benchmarks.peers import InR, best_of, rscript_with
 from modelpick.numerics.weighted_chi_square import log_tails
 from modelpick.server.schemas.examples import HALD
 from tests.support.serving import free_port, serving, wait_until_ready
@@ -46,14 +46,16 @@ def throughput(server, random):
         yield "Hald's subsets: wrk is missing"
         return
     ours = _requests_per_second(server.url)
-    if InR("plumber", "plumber,leaps", "0", "0").time({"y": [0]}) is None:
+    if not rscript_with("plumber,leaps"):
         yield f"Hald's subsets: {ours:.0f} requests/s; plumber or leaps is missing"
         return
     with tempfile.NamedTemporaryFile("w", suffix=".R") as script:
         script.write(_PLUMBER)
         script.flush()
         port = free_port()
-        with subprocess.Popen(["Rscript", script.name, str(port)], stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            [rscript_with("plumber,leaps"), script.name, str(port)], stderr=subprocess.DEVNULL
+        ) as process:
             try:
                 wait_until_ready(f"http://127.0.0.1:{port}", process, 30)
                 theirs = _requests_per_second(f"http://127.0.0.1:{port}")
@@ -83,7 +85,7 @@ def _solved(server, case):
 
 
 def _peer_solved(case):
-    timing = case.peers[0].time(case.columns, timeout=10)
+    timing = replace(case.peers[0], timeout=10).time(case.columns)
     return timing.seconds if timing and timing.values and timing.seconds <= 10 else None
 
 
@@ -99,15 +101,6 @@ def reach(server, random):
             yield f"Terms solved in 10 s, {design}, 1000 rows, {goal}: " + ", ".join(
                 f"{n} {t or 'missing'}" for n, t in most.items()
             )
-    x, y = load_diabetes(return_X_y=True)
-    products = [x[:, i] * x[:, j] for i in range(10) for j in range(i, 10) if (i, j) != (1, 1)]  # sex is binary
-    for goal in ("bic", "aic"):
-        case = search_case("diabetes", named(np.column_stack([x, *products]), y), goal)
-        seconds, answer = send(server, case.path, encode(case.body))
-        peer = case.peers[0].time(case.columns, timeout=60)
-        theirs = "missing" if peer is None else f"{peer.seconds:.1f} s" if peer.values else "not done in 60 s"
-        ours = f"{seconds:.1f} s" if answer["exact"] else f"not done in {seconds:.0f} s, gap {answer['gap']:.1f}"
-        yield f"Diabetes, 64 terms, top 10 by {goal}: {ours}; lmSubsets {theirs}"
 
 
 def _peak_above_idle(case):

@@ -1,5 +1,7 @@
 """What is timed: a request, the peers that do the same work, and the numbers on which they must agree."""
 
+import gzip
+import io
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,12 +11,28 @@ import numpy as np
 import orjson
 import pyarrow as pa
 import statsmodels.api as sm
+from pyarrow import csv
+from sklearn.datasets import load_diabetes
 
 from benchmarks.peers import InPython, InR
 from modelpick.server.schemas.examples import HALD
-from tests.support.uploads import as_arrow
+from tests.support.uploads import as_arrow, as_parquet
 
 DESIGNS = ("noise", "chain", "equicorrelated", "dense")
+ARROW = "data.arrows"
+
+
+def _as_csv(table):
+    csv.write_csv(table, sink := io.BytesIO())
+    return sink.getvalue()
+
+
+FILES = {
+    ARROW: partial(as_arrow, stream=True),
+    "data.parquet": as_parquet,
+    "data.csv": _as_csv,
+    "data.csv.gz": lambda table: gzip.compress(_as_csv(table), 1),
+}
 
 
 @dataclass(frozen=True)
@@ -27,15 +45,18 @@ class Case:
     peers: list = field(default_factory=list)
     answer: Callable = lambda response: []
     tolerance: float = 1e-6
-    upload: bool = False
-    """Whether the columns go as an Arrow stream beside the body, and not in it."""
+    upload: str | None = None
+    """The name of the file, among FILES, if the columns go as one and not in the body."""
+    predicts: bool = False
+    """Whether the file is also the new data."""
 
     def content(self):
         """The bytes to send, and their media type."""
         if not self.upload:
             return None if self.body is None else encode(self.body), "application/json"
-        file = "data.arrows", as_arrow(pa.table(self.columns), stream=True)
-        request = httpx.Request("POST", "/", files={"data": file}, data={"request": encode(self.body).decode()})
+        file = self.upload, FILES[self.upload](pa.table(self.columns))
+        files = {"data": file} | ({"new_data": file} if self.predicts else {})
+        request = httpx.Request("POST", "/", files=files, data={"request": encode(self.body).decode()})
         return request.read(), request.headers["content-type"]
 
 
@@ -106,6 +127,28 @@ def leaps_cases(random):
             f"chain, {rows} x {terms}, up to {most}", regression(random, "chain", rows, terms), "each size"
         )
         yield replace(case, body=case.body | {"max_terms": most}, peers=[leaps] * (rows > terms))
+
+
+def averaging_cases(random):
+    """BMS weighs by a g-prior and we by BIC, so their inclusion weights are close but not the same."""
+    columns = regression(random, "dense", 1000, 20)
+    columns["y"] += 0.3 * (columns["x1"] + columns["x2"])
+    body = {"formula": "y ~ .", "criterion": "bic", "average": True}
+    call = "bms(cbind(y, x), mcmc = 'enumerate', g = 'UIP', mprior = 'uniform', user.int = FALSE, nmodel = 10)"
+    peer = InR("BMS", "BMS", call, "1 + coef(result, order.by.pip = FALSE)[, 'PIP']", timeout=90)
+
+    def answer(response):
+        assert response["averaged"]["weights_over"] == "all"
+        return [1 + term["weight"] for term in response["averaged"]["inclusion"]]
+
+    yield Case("exact averaging, 1000 x 20", "/v1/subsets", columns, body, [peer], answer, 0.02, ARROW)
+
+
+def diabetes_cases(random):
+    x, y = load_diabetes(return_X_y=True)
+    products = [x[:, i] * x[:, j] for i in range(10) for j in range(i, 10) if (i, j) != (1, 1)]  # sex is binary
+    for goal in ("bic", "aic"):
+        yield search_case("diabetes, 442 x 64, top 10", named(np.column_stack([x, *products]), y), goal)
 
 
 def factor_cases(random):

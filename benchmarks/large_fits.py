@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
-from benchmarks.cases import Case, named, parsing_alone
+from benchmarks.cases import ARROW, Case, named, parsing_alone
 from benchmarks.peers import InPython, InR
 
 _COMPARED = 3  # slopes, each far enough from 0 for a relative tolerance
@@ -32,7 +32,7 @@ def _log_likelihood(response):
 
 def _fit(name, columns, peers, answer, tolerance=1e-6, **model):
     size = f"{len(columns['y']):,} x {sum(name[0] == 'x' for name in columns)}"
-    return Case(f"{name}, {size}", "/v1/fits", columns, {"formula": "y ~ .", **model}, peers, answer, tolerance, True)
+    return Case(f"{name}, {size}", "/v1/fits", columns, {"formula": "y ~ .", **model}, peers, answer, tolerance, ARROW)
 
 
 def _design(columns):

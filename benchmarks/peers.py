@@ -13,8 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-TIMEOUT_S = 20
-
 
 @dataclass(frozen=True)
 class Timing:
@@ -23,10 +21,14 @@ class Timing:
     """None if the peer was stopped, so that `seconds` is a lower bound."""
 
 
-def best_of(work):
-    """The least time of as many runs as fit in a second, or of three if they fit in three, and the result."""
+def shown(seconds):
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def best_of(work, seconds=1.0):
+    """The least time of as many runs as fit in that time, or of three if they fit in thrice that, and the result."""
     times = []
-    while len(times) < 200 and sum(times) < (1 if len(times) >= 3 else 3):
+    while len(times) < 200 and sum(times) < seconds * (1 if len(times) >= 3 else 3):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
@@ -49,8 +51,9 @@ class InR:
     """It sees the data frame d, the matrix x of its columns x1, x2, ..., the vector y and the number of cores."""
     answer: str
     """The numbers to compare, from `result`."""
+    timeout: float = 20
 
-    def time(self, columns, timeout=TIMEOUT_S):
+    def time(self, columns):
         """None if R or a package is missing."""
         if not (program := rscript_with(self.packages)):
             return None
@@ -59,9 +62,9 @@ class InR:
             script = Path(__file__).with_name("peer.R")
             command = [program, script, file.name, ",".join(columns), self.packages, self.call, self.answer]
             try:
-                done = subprocess.run(command, capture_output=True, text=True, timeout=timeout + 2)
+                done = subprocess.run(command, capture_output=True, text=True, timeout=self.timeout + 2)
             except subprocess.TimeoutExpired:
-                return Timing(timeout, None)
+                return Timing(self.timeout, None)
         if done.returncode:
             raise RuntimeError(done.stderr)
         seconds, *values = map(float, done.stdout.splitlines()[-1].split())

@@ -11,7 +11,8 @@ import numpy as np
 from benchmarks import cases, large_fits
 from benchmarks.capacity import MEASUREMENTS
 from benchmarks.client import send
-from benchmarks.peers import best_of
+from benchmarks.growth import growth
+from benchmarks.peers import best_of, shown
 from tests.support.serving import serving
 
 GROUPS = {
@@ -20,16 +21,16 @@ GROUPS = {
     "workers": large_fits.worker_cases,
     "families": large_fits.family_cases,
     "json": large_fits.json_cases,
+    "averaging": cases.averaging_cases,
+    "diabetes": cases.diabetes_cases,
     "search": cases.search_cases,
     "leaps": cases.leaps_cases,
     "factors": cases.factor_cases,
     "fits": cases.fit_cases,
     "other": cases.other_cases,
 }
-
-
-def shown(seconds):
-    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+EVERYTHING = [*GROUPS, "growth", *MEASUREMENTS]
+SLOWEST = ["search", "reach"]
 
 
 def race(server, case):
@@ -55,22 +56,33 @@ def race(server, case):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"any of {', '.join([*GROUPS, *MEASUREMENTS])}; by default all")
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(EVERYTHING)}; by default all")
+    parser.add_argument("--quick", action="store_true", help=f"leave out {' and '.join(SLOWEST)}")
     parser.add_argument("--only", default="", help="a regular expression that a case's name must match")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="by default a fresh one")
     options = parser.parse_args()
     print(f"Seed {options.seed}")
+    if unknown := set(options.groups).difference(EVERYTHING):
+        parser.error(f"there is no group {unknown.pop()}")
     all_agree = True
+
+    def wanted(case):
+        return re.search(options.only, case.name)
+
     with serving() as server:
-        for group in options.groups or [*GROUPS, *MEASUREMENTS]:
+        for group in options.groups or [name for name in EVERYTHING if not (options.quick and name in SLOWEST)]:
             random = np.random.default_rng(options.seed)
             print(f"\n## {group}\n")
+            if group == "growth":
+                for line in growth(server, random, wanted):
+                    print(line, flush=True)
+                continue
             if group in MEASUREMENTS:
                 for line in MEASUREMENTS[group](server, random):
                     print(f"- {line}", flush=True)
                 continue
             print("| Work | modelpick | Fastest peer | Its time | Ratio |\n|---|--:|---|--:|--:|")
-            results = [race(server, case) for case in GROUPS[group](random) if re.search(options.only, case.name)]
+            results = [race(server, case) for case in GROUPS[group](random) if wanted(case)]
             all_agree &= all(agree for _, agree in results)
             if outcomes := [outcome for outcome, _ in results if outcome]:
                 mean = statistics.geometric_mean(ratio for _, ratio in outcomes)
