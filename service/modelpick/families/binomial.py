@@ -13,16 +13,27 @@ from modelpick.families.family import Evaluate, Family, mean_with, store
 from modelpick.families.location_scale import EXTREME, log_cdf
 from modelpick.families.summed import summed_tail
 from modelpick.families.supports import SUCCESSES
-from modelpick.numerics.special import log_logistic, log_normal_cdf
+from modelpick.numerics.special import log_normal_cdf
 
 
 @kernel
-def _logit_rows(y: Vector, trials: Vector, constants: Vector, predictors: Matrix) -> Matrix:
-    out = np.empty((3, y.size))
+def _logit_jet(y: Vector, trials: Vector, constants: Vector, eta: Vector, out: Matrix) -> None:
+    """The first two rows of `out` come with log(1 + odds) and the odds of the less likely outcome."""
+    values, slopes, curvatures = out[0], out[1], out[2]
     for i in range(y.size):
-        failures, eta = trials[i] - y[i], predictors[0, i]
-        log_p, p, q = log_logistic(eta)
-        store(out, i, constants[i] + trials[i] * log_p - failures * eta, y[i] * q - failures * p, -trials[i] * p * q)
+        failures, large = trials[i] - y[i], 1.0 / (1.0 + slopes[i])
+        small = slopes[i] * large
+        p, q = (large, small) if eta[i] >= 0.0 else (small, large)
+        values[i] = constants[i] + (y[i] * min(eta[i], 0.0) - failures * max(eta[i], 0.0)) - trials[i] * values[i]
+        slopes[i], curvatures[i] = y[i] * q - failures * p, -trials[i] * p * q
+
+
+def _logit_rows(y: Vector, trials: Vector, constants: Vector, predictors: Matrix) -> Matrix:
+    """numpy's exp and log1p are vectorised, and so several times as fast as a kernel's."""
+    out = np.empty((3, y.size))
+    odds = np.copysign(predictors[0], -1.0, out=out[1])
+    np.log1p(np.exp(odds, out=odds), out=out[0])
+    _logit_jet(y, trials, constants, predictors[0], out)
     return out
 
 

@@ -33,13 +33,15 @@ _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
 
 
 @kernel
-def _poisson_rows(counts: Vector, constants: Vector, predictors: Matrix) -> Matrix:
+def _poisson_jet(counts: Vector, constants: Vector, eta: Vector, means: Vector) -> Matrix:
     out = np.empty((3, counts.size))
     for i in range(counts.size):
-        y, eta = counts[i], predictors[0, i]
-        mean = math.exp(eta)
-        store(out, i, y * eta - mean + constants[i], y - mean, -mean)
+        store(out, i, counts[i] * eta[i] - means[i] + constants[i], counts[i] - means[i], -means[i])
     return out
+
+
+def _poisson_rows(counts: Vector, constants: Vector, predictors: Matrix) -> Matrix:
+    return _poisson_jet(counts, constants, predictors[0], np.exp(predictors[0]))
 
 
 @kernel

@@ -21,6 +21,9 @@ def _ordinal_rows(standard: int, y: Vector, predictors: Matrix) -> Matrix:
     last = len(predictors) - 1
     out = np.zeros((first_row(last + 1), y.size))
     for i in range(y.size):
+        if not 0 <= y[i] <= last:  # no level, and so no index either
+            out[:, i] = math.nan
+            continue
         # The chance is F(near) - F(far), mirrored if need be into the lower half, where F has its digits.
         level, eta = int(y[i]), predictors[0, i]
         mirrored = level == last or (level > 0 and predictors[level, i] + predictors[level + 1, i] > 2.0 * eta)
@@ -48,6 +51,9 @@ def _multinomial_rows(y: Vector, predictors: Matrix) -> Matrix:
     count = len(predictors)
     out, odds = np.empty((first_row(count), y.size)), np.empty(count + 1)
     for i in range(y.size):
+        if not 0 <= y[i] <= count:
+            out[:, i] = math.nan
+            continue
         top, likeliest, level = 0.0, 0, int(y[i])
         for j in range(count):
             top, likeliest = (predictors[j, i], j + 1) if predictors[j, i] > top else (top, likeliest)

@@ -160,7 +160,7 @@ def hurdle(base: Family, simpler: Family | None = None) -> Family:
 
     def guess(y: Vector, extra: Vector) -> Vector:
         guesses = base.guess(y, extra)
-        return guesses if base.discrete else np.where(y > 0, guesses, guesses[y > 0].mean())
+        return guesses if base.discrete or not y.any() else np.where(y > 0, guesses, guesses[y > 0].mean())
 
     return Family(
         name=f"hurdle_{base.name}",

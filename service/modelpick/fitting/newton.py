@@ -12,6 +12,7 @@ from modelpick.numerics.orthogonal import dot
 
 MAX_STEPS = 200
 MAX_HALVINGS = 40
+_MAX_RETREATS = 200  # halvings in a whole climb; one that needs more is lost
 FLAT = 1e-13  # a curvature below this share of the largest
 _NEGLIGIBLE_GAIN = 1e-9  # in log-likelihood, per thousand rows
 _NO_GAIN, _NO_GAIN_PER_ROW = 1e-10, 1e-15  # a last step within both changes no curvature that is reported
@@ -79,7 +80,7 @@ def _measure(gradient: Vector, theta: Vector, step: Vector, units: Vector) -> tu
 
 def _uphill_step(point: Point, units: Vector) -> tuple[Vector, Vector]:
     """Newton's step with every curvature made negative, and the direction of least curvature."""
-    curvatures, directions = np.linalg.eigh(-point.hessian * np.outer(units, units))
+    curvatures, directions = np.linalg.eigh(-point.hessian * units * units[:, None])
     floor = max(FLAT * abs(curvatures).max(), 1e-200)
     directions *= units[:, None]
     step = directions @ (point.gradient @ directions / np.maximum(abs(curvatures), floor))
@@ -107,10 +108,10 @@ def maximise(likelihood: Likelihood, start: Vector, enough: float = 0.0) -> Peak
     point, negligible = likelihood.at(start), negligible_gain(likelihood)
     units = likelihood.units.repeat([block.regressors.size for block in likelihood.blocks])
     solve = _newton_step if start.size < _WIDE else _wide_newton_step
-    rounding, previous_gain, creeping = 0.0, math.inf, 0
+    rounding, previous_gain, creeping, retreats = 0.0, math.inf, 0, _MAX_RETREATS
     for _ in range(MAX_STEPS):
         step, definite = solve(point.gradient, point.hessian)
-        if not math.isfinite(point.value if definite else point.value + point.hessian.sum()):
+        if not math.isfinite(point.value if definite else point.value + units @ abs(point.hessian) @ units):
             break
         if not definite:
             step, flattest = _uphill_step(point, units)
@@ -132,13 +133,13 @@ def maximise(likelihood: Likelihood, start: Vector, enough: float = 0.0) -> Peak
             elif gain > 0.5 * previous_gain:
                 return Peak(likelihood, point, True)
         previous_gain = gain
-        for _ in range(MAX_HALVINGS):
+        for _ in range(min(MAX_HALVINGS, retreats)):
             trial = likelihood.at(point.theta + (step if share == 1 else share * step))
             if trial.value < point.value and not rounding:
                 rounding = _rounding(likelihood, point.value)
             if math.inf > trial.value >= point.value + SUFFICIENT_SHARE * share * gain - rounding:
                 break
-            share *= 0.4
+            share, retreats = 0.4 * share, retreats - 1
         else:
             return Peak(likelihood, point, gain < 1e3 * negligible)
         point = trial

@@ -17,6 +17,7 @@ _PILOT_ROWS = 4000
 _REHEARSAL = 10  # a fit to one row in this many saves a pass over all
 _STRETCH = 32  # rows that are read together
 _ROUGH_GAIN = 3.0  # in log-likelihood: a step that gains no more ends well within the noise of a sample
+_FRUITLESS_STARTS = 6
 _CLEAR_MARGIN = 10.0  # in log-likelihood, far beyond what chance gives a boundary parameter
 _SAME_PEAK = 1e-4  # in log-likelihood
 _SINGULAR = 1e-12  # of the largest eigenvalue of a Gram matrix
@@ -140,7 +141,13 @@ class _Climber:
         )
 
     def _climb(self, likelihood: Likelihood, starts: list[Start]) -> list[Peak]:
-        return [maximise(likelihood, self._theta(likelihood, start)) for start in starts]
+        """Where no start leads to a peak, a few are enough to show it."""
+        peaks: list[Peak] = []
+        for start in starts:
+            peaks.append(maximise(likelihood, self._theta(likelihood, start)))
+            if len(peaks) == _FRUITLESS_STARTS and not any(peak.converged for peak in peaks):
+                break
+        return peaks
 
     def _theta(self, likelihood: Likelihood, start: Start) -> Vector:
         family, pieces, rough = likelihood.family, [], None
