@@ -11,7 +11,7 @@ from modelpick.data.table import Table
 from modelpick.errors import Refusal
 from modelpick.fitting import projection
 from modelpick.fitting.effects import Effects
-from modelpick.fitting.fit import fit_model
+from modelpick.fitting.fit import Fitter, fit_model
 from modelpick.fitting.plan import ModelSpec
 from modelpick.fitting.specification import prepare
 
@@ -35,9 +35,13 @@ def dummies(*factors):
     return np.hstack([np.equal.outer(own, np.unique(own)) for own in factors]).astype(float)
 
 
-def direct_fit(columns, formula, absorb, family="gaussian"):
+def model_of(columns, formula, absorb, family="gaussian"):
     table = Table.of_columns({name: values.tolist() for name, values in columns.items()})
-    return fit_model(prepare(Source(table), ModelSpec(formula=formula, family=family, absorb=absorb)))
+    return prepare(Source(table), ModelSpec(formula=formula, family=family, absorb=absorb))
+
+
+def direct_fit(*model):
+    return fit_model(model_of(*model))
 
 
 def agree(a, b):
@@ -149,6 +153,20 @@ def test_zeros_that_the_effects_explain_count_and_change_nothing(kernels, monkey
     np.testing.assert_allclose(fit.estimates().values, without.estimates().values, rtol=1e-7)
     np.testing.assert_allclose(fit.estimates().std_errors, without.estimates().std_errors, rtol=1e-7)
     assert not fit.outputs[:, -2].any()
+
+
+@pytest.mark.parametrize("iterate", [False, True])
+def test_sparse_counts_reach_the_supremum_that_dummies_do(kernels, monkeypatch, iterate):
+    if iterate:
+        monkeypatch.setattr(projection, "_DIRECT_LEVELS", 0)
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        columns = {name: random.integers(count, size=90) for name, count in (("a", 25), ("b", 15), ("c", 8))}
+        columns |= {"x": random.normal(size=90), "y": random.poisson(np.exp(2 * np.sin(columns["a"]) - 0.5))}
+        absorbed = Fitter(model_of(columns, "y ~ x", ["a", "b", "c"], "poisson")).attempt()
+        spelled = Fitter(model_of(columns, "y ~ C(a) + C(b) + C(c) + x", [], "poisson")).attempt()
+        assert absorbed.log_likelihood == pytest.approx(spelled.log_likelihood, abs=1e-5)
+        assert absorbed.separated == (not spelled.estimates().std_errors[-1] < 100), seed
 
 
 @pytest.mark.parametrize("scale", [1, 10**6])

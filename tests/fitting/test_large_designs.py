@@ -8,9 +8,11 @@ from modelpick.data.table import Table
 from modelpick.fitting import spans
 from modelpick.fitting.fit import fit_model
 from modelpick.fitting.plan import ModelSpec
+from modelpick.fitting.scores import score_products
 from modelpick.fitting.specification import prepare
 from modelpick.fitting.summary import summarise
 from modelpick.numerics.columns import Columns
+from modelpick.reports.covariance import sandwich
 
 ROWS = 9000
 
@@ -78,6 +80,22 @@ def test_codes_and_products_equal_dummies_and_qr(kernels, monkeypatch, terms, mo
     monkeypatch.setattr(spans, "_LARGE_CELLS", np.inf)
     for ours, expected in zip(found, fitted(terms, **model)[1], strict=True):
         np.testing.assert_allclose(ours, expected, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("clusters", [[], ["g"], ["h", "time"]], ids=str)
+def test_sandwiches_and_joint_scores_by_codes_equal_those_by_dummies(kernels, monkeypatch, clusters):
+    def figures(large):
+        monkeypatch.setattr(spans, "_LARGE_CELLS", large)
+        source = Source(Table.of_columns(COLUMNS), "w", "sampling_weights", clusters)
+        specs = [ModelSpec(formula=f"count ~ {terms}", family="negative_binomial") for terms in TERMS[2:4]]
+        fits = [fit_model(prepare(source, spec)) for spec in specs]
+        rows = source.rows(fits[0].model.sample)
+        covariance, gradients = sandwich(fits[0], rows), fits[0].coefficients(0).gradient
+        seen = [shortfall.share_seen(gradients) for shortfall in covariance.shortfalls]
+        joint = np.linalg.eigvalsh(score_products(rows, *(fit.whitened_scores for fit in fits)))
+        return np.concatenate([covariance.errors(gradients), *seen, joint])
+
+    np.testing.assert_allclose(figures(0), figures(np.inf), rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize("counts", [(1, 1), (5, 3), (9, 0), (30, 21)])

@@ -9,6 +9,7 @@ from modelpick.arrays import Vector
 from modelpick.budget import reserve_cells, scratch
 from modelpick.comparison.linearised import Linearised
 from modelpick.data.dependence import Rows, autocorrelation, runs_of, square_root
+from modelpick.fitting.scores import score_products
 from modelpick.lazy import lazy
 from modelpick.numerics.eigenvalues import QUICK_SIZE, semidefinite_root, symmetric_eigenvalues
 from modelpick.numerics.factorise import RowValues
@@ -98,7 +99,7 @@ class Evidence:
             return None  # clipping a two-way variance takes eigenvectors
         with scratch():
             reserve_cells(5 * signs.size**2, "the eigenvalues")
-            products = self.rows.products_by_block(lambda rows: np.vstack([first(rows), second(rows)]))
+            products = score_products(self.rows, first, second)
             root = square_root(products) if signs.size <= QUICK_SIZE else semidefinite_root(products)
             signed = np.empty((root.shape[1],) * 2)
             for run in runs_of(len(signed), signs.size):

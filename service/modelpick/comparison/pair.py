@@ -27,6 +27,7 @@ from modelpick.families.family import Family
 from modelpick.fitting.fit import Fit, fit_model, whitener
 from modelpick.fitting.peaks import highest_peak
 from modelpick.fitting.plan import ModelSpec, plan_models
+from modelpick.fitting.scores import Scores
 from modelpick.fitting.specification import Model, realise_all
 from modelpick.fitting.summary import r_squared
 from modelpick.numerics.jets import VALUE
@@ -109,9 +110,7 @@ def _common_submodel(fits: Sequence[Fit], evidence: Evidence, kinship: Kinship, 
         return None
     outputs = peak.likelihood.outputs(peak.point.theta)
     values, whitening = outputs[VALUE] + a.model.log_jacobians, whitener(peak.point.hessian)
-    common = Contender(
-        "common", values, likelihood.size, lambda rows: whitening @ peak.likelihood.scores(outputs, rows)
-    )
+    common = Contender("common", values, likelihood.size, Scores(peak.likelihood, peak.point.theta, outputs, whitening))
     tests = []
     for fit, other, contender in ((a, b, evidence.a), (b, a, evidence.b)):
         boundary, extra = sub_families(family_beside(fit, other))[family], fit.n_parameters - likelihood.size

@@ -21,6 +21,10 @@ from modelpick.numerics.columns import Codes, Columns
 _NEVER = -1000.0  # a predictor whose mean is 0 to the last digit
 _ROUGHLY = 1e-6  # the tolerance for the effects of a step that is far from the peak
 _SETTLED = 1e-8  # the largest move of a predictor that is left undone
+_FLAT = 1e-12  # a curvature, as a share of the largest that there could be
+_NEAR_PEAK, _FALLING, _VANISHED = 1.0, 0.5, 1e-7  # a gain, a move and a mean
+_RUNNING_OFF = 0.62  # of the promised gain, a step makes 1/2 near a peak and 1 - 1/e towards a limit
+_LONGEST_STRETCH = 12.0
 _LONGEST_MOVE = 10.0  # of a predictor in one step
 
 
@@ -48,11 +52,18 @@ class _Step(NamedTuple):
     """The effects that fit each column."""
 
 
+class _Trial(NamedTuple):
+    share: float
+    gained: float
+    predictor: Vector
+    means: Vector
+
+
 class _Climb:
     """Means and counts are multiplied by the rows' weights."""
 
     def __init__(self, likelihood: Likelihood, levels: Levels, weights: Vector) -> None:
-        (self.regressors, offset), self.levels, self.weights = likelihood.blocks[0], levels, weights
+        (self.regressors, offset), self.levels, self.weights = likelihood.blocks[0], levels, weights.copy()
         self.counts, self.ones = weights * likelihood.observations.y, np.ones(weights.size)
         self.totals, self.theta = levels.sums(self.counts, self.ones), np.zeros(self.regressors.size)
         self.predictor = np.zeros(weights.size) if offset is None else offset - offset.max()
@@ -86,27 +97,44 @@ class _Climb:
         explained = effects[:-1] @ sums.T
         gradient = regressors.sums(errors, 0) - explained[:, -1]
         curvatures, directions = np.linalg.eigh(products - explained[:, :-1])
-        floor = newton.FLAT * products.diagonal().max(initial=0)
-        step = directions @ (gradient @ directions / np.maximum(curvatures, floor))
+        flat = curvatures <= _FLAT * products.diagonal().max(initial=total)
+        step = directions @ (gradient @ directions / np.where(flat, np.inf, curvatures))
         moves = np.zeros(means.size)
         regressors.add_to(moves, step, 0)
         levels.subtract(step @ effects[:-1] - effects[-1], moves, moves)
-        flattest = directions[:, 0].copy() if (curvatures <= floor).any() else None
+        moves *= self.weights > 0
+        flattest = directions @ flat if flat.any() else None
         return _Step(step, moves, float(gradient @ step + effects[-1] @ sums[-1]), flattest, effects[:-1])
 
     def advance(self, step: _Step, reach: float) -> bool:
-        share, total = min(1.0, _LONGEST_MOVE / max(reach, 1.0)), self.means.sum()
-        linear = self.counts @ step.moves
-        for _ in range(newton.MAX_HALVINGS):
+        total, linear = self.means.sum(), self.counts @ step.moves
+
+        def trial(share: float) -> _Trial:
             predictor = self.predictor + (step.moves if share == 1 else share * step.moves)
             means = self.means_at(predictor)
-            gained = share * linear - (means.sum() - total)
-            if gained >= newton.SUFFICIENT_SHARE * share * step.gain - newton.ROUNDING * total:
-                self.predictor, self.means, self.theta = predictor, means, self.theta + share * step.coefficients
-                self.rescale(0)
+            return _Trial(share, share * linear - (means.sum() - total), predictor, means)
+
+        tried, rounding = trial(min(1.0, _LONGEST_MOVE / max(reach, 1.0))), newton.ROUNDING * total
+        if step.gain > _VANISHED and tried.gained > _RUNNING_OFF * step.gain + rounding:
+            # Zeros that can be fitted exactly lose only a factor of e in a step, so take several at once.
+            longer = trial(min(_LONGEST_STRETCH, 1 + math.log(step.gain / _VANISHED)))
+            tried = longer if longer.gained > tried.gained else tried
+        for _ in range(newton.MAX_HALVINGS):
+            if tried.gained >= newton.SUFFICIENT_SHARE * tried.share * step.gain - rounding:
+                self.predictor, self.means = tried.predictor, tried.means
+                self.theta = self.theta + tried.share * step.coefficients
+                self.retire(step)
+                for factor in reversed(range(len(self.levels.codes) if tried.share < 1 else 1)):
+                    self.rescale(factor)
                 return True
-            share *= 0.4
+            tried = trial(0.4 * tried.share)
         return False
+
+    def retire(self, step: _Step) -> None:
+        """Zeros whose means are still falling when they are all but 0 are fitted exactly, in the limit."""
+        if step.gain < _NEAR_PEAK and (falling := np.flatnonzero(step.moves < -_FALLING)).size:
+            gone = falling[(self.counts[falling] == 0) & (self.means[falling] < _VANISHED * self.weights[falling])]
+            self.weights[gone], self.means[gone], self.predictor[gone] = 0.0, 0.0, _NEVER
 
     def block(self, step: _Step) -> Block:
         """The regressors net of the effects, with the offset that gives the predictor back."""
@@ -116,19 +144,18 @@ class _Climb:
         map_shared(lambda j: self.levels.subtract(effects[j], self.vectors[j], vectors[j]), range(len(vectors)), length)
         regressors = Regressors(len(vectors), length, lambda: Columns(vectors), mixing)
         self.predictor[self.weights == 0] = _NEVER
-        vectors[:, np.flatnonzero(self.weights == 0)] = 0.0
         regressors.add_to(self.predictor, -self.theta, 0)
         return Block(regressors, self.predictor)
 
 
 def absorbed_peak(likelihood: Likelihood, levels: Levels, weights: Vector) -> newton.Peak:
     """`weights` are the live ones, under which the likelihood's regressors are net of the effects and orthonormal."""
-    reserve_cells((likelihood.size + 9) * weights.size + 6 * (likelihood.size + 1) * levels.size, "the fit")
+    reserve_cells((likelihood.size + 11) * weights.size + 6 * (likelihood.size + 1) * levels.size, "the fit")
     climb, negligible = _Climb(likelihood, levels, weights), newton.negligible_gain(likelihood)
     converged, drift, previous_gain, creeping = False, None, math.inf, 0
     for _ in range(newton.MAX_STEPS):
         step = climb.step(roughly=previous_gain > 1e6 * negligible)
-        reach = float(np.abs(step.moves).max(where=weights > 0, initial=0))
+        reach = float(max(step.moves.max(), -step.moves.min()))
         if not math.isfinite(step.gain + reach):
             break
         if step.gain < negligible and previous_gain <= 1e6 * negligible:
@@ -136,7 +163,9 @@ def absorbed_peak(likelihood: Likelihood, levels: Levels, weights: Vector) -> ne
             settled = reach < _SETTLED or (reach <= newton.VISIBLE_MOVE and step.gain > previous_gain / 2)
             if converged := settled or creeping == newton.CREEPING_STEPS:
                 # Effects may run off, and take some zeros with them. Only a coefficient that does is separation.
-                moved = likelihood.moves(step.coefficients)[0].max(where=weights > 0, initial=0) if creeping else 0
+                moved = (
+                    likelihood.moves(step.coefficients)[0].max(where=climb.weights > 0, initial=0) if creeping else 0
+                )
                 drift = step.coefficients if moved > newton.VISIBLE_MOVE else step.flattest
                 break
         previous_gain = step.gain

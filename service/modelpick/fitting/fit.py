@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from modelpick.arrays import Indices, Matrix, Vector
-from modelpick.budget import scratch
+from modelpick.budget import reserve_cells, scratch
 from modelpick.data.sample import check_design_size
 from modelpick.errors import Refusal
 from modelpick.families.family import Part
@@ -22,6 +22,7 @@ from modelpick.fitting.newton import Peak
 from modelpick.fitting.peaks import counterpart, highest_peak
 from modelpick.fitting.projection import Projection
 from modelpick.fitting.regressors import Regressors
+from modelpick.fitting.scores import Scores
 from modelpick.fitting.spans import span_of
 from modelpick.fitting.specification import Model
 from modelpick.lazy import lazy
@@ -31,6 +32,7 @@ from modelpick.numerics.jets import VALUE, first, second
 from modelpick.results import Notice
 
 _FLAT = 1e-15  # of a curvature, in the Hessian's correlations, per parameter
+_SQUARES_PER_FIT = 10  # matrices of the size of the Hessian that a fit holds at once
 _CLEARLY_CURVED = 1e-3  # a pivot of their Cholesky factor
 
 
@@ -141,8 +143,9 @@ class Fit:
         """In the theta of `peak`."""
         return self.peak.likelihood.scores(self.outputs, rows)
 
-    def whitened_scores(self, rows: slice) -> Matrix:
-        return self.whitening @ self.scores(rows)
+    @property
+    def whitened_scores(self) -> Scores:
+        return Scores(self.peak.likelihood, self.peak.point.theta, self.outputs, self.whitening)
 
     def meat(self, weights: Vector) -> Matrix:
         """The weighted sum of the outer products of the rows' scores."""
@@ -194,7 +197,8 @@ class Fit:
         for term in range(len(model.design.labels)):
             with scratch():
                 values -= coefficients[starts[term] : starts[term + 1]] @ model.design.term_columns(term)
-        return model.effects.extend(values, _metric(model), [new_codes[name] for name in model.plan.absorbed])
+        weights = model.sample.weighting.metric * (model.linear | (self.outputs[second(0, 0)] < 0))
+        return model.effects.extend(values, weights, [new_codes[name] for name in model.plan.absorbed])
 
     def reached_coefficients(self, place: int) -> Coefficients:
         """Of a parameter of the family of `peak`."""
@@ -292,6 +296,7 @@ class Fitter:
         bases, likelihood = self._likelihood(basis if model.family.has_intercept else basis.without_constant())
         if model.mean_blocks > 1:
             check_design_size(likelihood.size, 1, f" Each of its columns counts {model.mean_blocks} times.")
+        reserve_cells(_SQUARES_PER_FIT * likelihood.size**2, "the Hessian")
         if model.effects:
             peak = absorbed_peak(likelihood, model.effects.levels, self._metric)
             bases["mean"] = replace(basis, regressors=peak.likelihood.blocks[0].regressors)

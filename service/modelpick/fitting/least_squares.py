@@ -21,7 +21,6 @@ from modelpick.numerics.orthogonal import dot, extend_basis, scale_into, subtrac
 _RSS, _RANK, _PRESS, _LEVERAGED_SS, _SQUARES, _FOURTH_POWERS = range(6)
 _FULL_LEVERAGE = 1e-9  # within this of 1, a row has no prediction from the others
 _RESPONSE_SCALES = 1e-140, 1e140
-_SAME_SUM = 1e-6
 _WORK_PER_CALL = 40_000_000
 
 
@@ -251,18 +250,6 @@ class LeastSquares:
         """At some data rows: the full model's basis, and last its residuals, each of length 1 over all rows."""
         factor, rows = self.factor, self._rows(start, stop)
         return inverse_of_lower(factor.coordinates[factor.independent]) @ rows[factor.independent]
-
-    def first_inestimable(self, columns: Matrix) -> int | None:
-        """An aliased column that at these new rows is not the same sum of the others, if there is one."""
-        factor = self.factor
-        kept = factor.independent[: self.rank]
-        rows = (columns - factor.centres[:-1, None]) / factor.scales[:-1, None]
-        in_basis = inverse_of_lower(factor.coordinates[kept, : self.rank]) @ rows[kept]
-        for j in np.delete(np.arange(len(columns)), kept):
-            misses = abs(factor.coordinates[j, : self.rank] @ in_basis - rows[j])
-            if (misses > _SAME_SUM * (1 + abs(rows).max(axis=0))).any():
-                return int(j)
-        return None
 
     def aliased(self, mask: Mask) -> list[int]:
         if self.rank == self.span.width:

@@ -80,7 +80,8 @@ class Regressors:
         return values
 
     @lazy
-    def _square(self) -> Matrix:
+    def square(self) -> Matrix:
+        """A data row's sum of squares is this quadratic form in its columns."""
         assert self.mixing is not None
         return self.mixing.T @ self.mixing
 
@@ -89,7 +90,7 @@ class Regressors:
         if not len(self.columns.codes):
             values = self.rows(slice(start, stop))
             return np.asarray(np.einsum("ij,ij->j", values, values))
-        block, codes, square = self.columns.block(start, stop), self.columns.codes[:, start:stop], self._square
+        block, codes, square = self.columns.block(start, stop), self.columns.codes[:, start:stop], self.square
         of_numbers = square[: len(block)]
         images = of_numbers[:, : len(block)] @ block + 2 * sum(of_numbers.take(own, axis=1) for own in codes)
         return np.asarray(np.einsum("ij,ij->j", images, block) + sum(square[a, b] for a in codes for b in codes))

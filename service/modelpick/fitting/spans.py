@@ -148,7 +148,7 @@ def _net_of_dummies(
 
 def _implied(layout: _Layout, weights: Vector, response: bool) -> Span | None:
     columns, places, intercept = layout
-    reserve_cells(12 * columns.size**2, "the design's products")
+    reserve_cells(6 * columns.size**2, "the design's products")
     gram, dummies, numbers = _gram(columns, weights), layout.dummies, layout.numbers
     counts = gram if not len(columns.codes) or (weights == 1).all() else _gram(columns, np.ones(weights.size))
     frame = dummies[np.sort(independent_part(counts[np.ix_(dummies, dummies)], _EMPTY_PIVOT)[0])]
@@ -190,6 +190,7 @@ def span_of(
             vectors = [own for term in range(len(design.labels)) for own in design.term_columns(term)]
         residuals, blur = effects.under(weights).partial_out(vectors if y is None else [*vectors, y])
         design, y = residuals[:width], None if y is None else residuals[width]
+    reserve_cells(6 * width**2, "the design's factorisation")
     if width * weights.size >= _LARGE_CELLS and weights.size > 2 * width:
         span = _implied(_lay_out(design, y, intercept), weights, y is not None)
         if span and (blur is None or (_MOST_INFLATION * blur < span.factor.scales).all()):

@@ -12,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag, lapack
 
-from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.arrays import Indices, Matrix, Vector, kernel
 from modelpick.budget import reserve_cells, scratch
 from modelpick.data.dependence import Rows
 from modelpick.fitting.fit import Fit, whitener
 from modelpick.fitting.regressors import Regressors
+from modelpick.numerics.columns import Codes
 from modelpick.numerics.factorise import row_blocks
 from modelpick.numerics.jets import first, second
+from modelpick.numerics.orthogonal import subtract
 
 LEAST_SEEN = 0.25
 """Of a variance. Below this share a standard error would be under half the truth."""
@@ -63,6 +65,8 @@ def _shortfall(fit: Fit, rows: Rows, codes: Indices | None) -> Shortfall:
             if codes is None:  # each copy of a row counts by itself
                 squares = np.concatenate([whitened.squares(*run) for run in row_blocks(curvatures.size, _BLOCK_ROWS)])
                 lost = whitened.products(whitened, curvatures**2 * squares / rows.repeats, 0)
+            elif whitened.mixing is not None and whitened.columns.dummies:
+                lost = whitened.mixing @ _coded_shares(whitened, curvatures, codes) @ whitened.mixing.T
             else:
                 lost = sum((_squared_shares(whitened, curvatures, own) for own in _members(codes, whitened.size)), lost)
         losses.append(lost)
@@ -91,3 +95,49 @@ def _squared_shares(whitened: Regressors, curvatures: Vector, members: Indices) 
         turned = own.swapaxes(1, 2)
         moved = (own @ turned) @ own if few else own @ (turned @ own)
         return np.asarray(flat.T @ moved.reshape(flat.shape))
+
+
+@kernel
+def _add_coded_shares(
+    total: Matrix, inverse: Matrix, numbers: Matrix, codes: Codes, curvatures: Vector, edges: Indices
+) -> None:
+    """Add each cluster's H A H, on only the columns that its rows touch, and skipping the zeros of H."""
+    count, places, touched = len(numbers), np.full(len(total), -1), np.arange(len(total))
+    at, values = np.arange(count + len(codes)), np.ones(count + len(codes))
+    for cluster in range(edges.size - 1):
+        size = count
+        for i in range(edges[cluster], edges[cluster + 1]):
+            for term in range(len(codes)):
+                if places[codes[term, i]] < 0:
+                    places[codes[term, i]], touched[size], size = size, codes[term, i], size + 1
+        share, right, product = np.zeros((size, size)), np.empty((size, size)), np.empty((size, size))
+        for i in range(edges[cluster], edges[cluster + 1]):
+            for a in range(at.size):
+                at[a], values[a] = (a, numbers[a, i]) if a < count else (places[codes[a - count, i]], 1.0)
+                for b in range(a + 1):
+                    share[at[a], at[b]] += curvatures[i] * values[a] * values[b]
+                    share[at[b], at[a]] = share[at[a], at[b]]
+        for turn in range(2):
+            for a in range(size):
+                for b in range(size):
+                    right[a, b] = product[b, a] if turn else inverse[touched[a], touched[b]]
+            for a in range(size):
+                product[a] = 0.0
+                for b in range(size):
+                    if share[a, b] != 0.0:
+                        subtract(product[a], -share[a, b], right[b])
+        for a in range(size):
+            places[touched[a]] = -1
+            for b in range(size):
+                total[touched[a], touched[b]] += product[a, b]
+
+
+def _coded_shares(whitened: Regressors, curvatures: Vector, codes: Indices) -> Matrix:
+    """The same sum in the design's own columns, where a factor's products are mostly 0."""
+    order, edges = np.argsort(codes, kind="stable"), np.append(0, np.bincount(codes).cumsum())
+    total, run = np.zeros_like(whitened.square), 1 + _BLOCK_ROWS * edges.size // codes.size
+    for start, stop in row_blocks(edges.size - 1, run):
+        rows = order[edges[start] : edges[stop]]
+        own, local = whitened.columns.take(rows), edges[start : stop + 1] - edges[start]
+        _add_coded_shares(total, whitened.square, own.block(0, rows.size), own.codes, curvatures[rows], local)
+    return total
