@@ -212,3 +212,9 @@ def test_new_rows_are_read_as_the_fit_was(api):
     ):
         problem = predict(text).json()
         assert (problem["errors"][0]["pointer"], cause in problem["detail"]) == ("/new_data", True)
+
+
+def test_new_rows_of_a_matrix_cannot_be_wider_than_it(api):
+    data = {"x": [[1], [2], [4], [5]], "y": [1, 3, 2, 6]}
+    assert "by position" in api.refusal("fits", data=data, new_data={"x": [[1, 3]]})
+    assert api.post("fits", data=data, new_data={"x": [[3]]})["predictions"]["mean"] == pytest.approx([3])

@@ -90,8 +90,6 @@ class Diagnosis:
         if unlogged := self._unlogged_offset():
             return unlogged
         advice = family.when_stuck or "Check for extreme values, or for more parameters than the data can support."
-        if self.model.observations.entry is not None and not family.discrete:
-            advice += " With truncated_below, a tail that is too heavy for the family leaves no peak; try pareto."
         if self.peak.converged and self._cause:
             detail = f"The {family.name} likelihood has no peak here: it rises for ever as {self._cause.name} runs off."
             return Refusal(f"{detail} {advice}", "formula")
@@ -99,6 +97,8 @@ class Diagnosis:
             advice = "Its coefficients keep growing, as they do under separation."
         elif "dispersion" in self.model.designs and not family.discrete:
             advice = "If dispersion_formula singles out rows that are fitted exactly, the likelihood has no maximum."
+        if self.model.observations.entry is not None and not family.discrete:
+            advice += " With truncated_below, a tail that is too heavy for the family leaves no peak; try pareto."
         return Refusal(f"The {family.name} fit did not converge. {advice}", "formula")
 
     def _unlogged_offset(self) -> Refusal | None:
@@ -139,13 +139,14 @@ class Diagnosis:
 
     def _separation(self, part: Part) -> Refusal:
         family = self.model.family
-        outcome = (
-            "the outcome" if part == "zero" or family.extra == "trials" or self.model.levels else "the lowest counts"
-        )
         if part == "mean" and family.zero_part == "hurdle" and family.discrete and self.model.response.max() == 1:
             return Refusal("Every positive count is 1, which leaves a hurdle no counts to fit. Use binomial.", "family")
-        if part != "zero" and not family.discrete:
-            outcome = "the lowest values" if self.model.observations.bounds is None else "censoring"
+        if part == "zero" or family.extra == "trials" or self.model.levels:
+            outcome = "the outcome"
+        elif family.discrete:
+            outcome = "the lowest counts"
+        else:
+            outcome = "a zero" if self.model.observations.bounds is None else "censoring"
         return self._unlogged_offset() or Refusal(
             f"There is separation: in some rows {outcome} can be predicted perfectly from {self._culprits(part)}, so a "
             "coefficient is infinite. Remove the term or merge its sparse categories.",

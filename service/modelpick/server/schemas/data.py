@@ -60,9 +60,14 @@ class WithNewData(Schema):
     def new_table(self) -> Table | None:
         if self.new_data is None:
             return None
-        if self.new_data.x is not None and self.new_data.names is None:
-            self.new_data.names = self.data.names  # type: ignore[attr-defined]
-        return self.new_data.take_table(NEW_DATA)
+        data: Data = self.data  # type: ignore[attr-defined]
+        by_position = self.new_data.x is not None and self.new_data.names is None and data.x is not None
+        if by_position:
+            self.new_data.names = data.names
+        table = self.new_data.take_table(NEW_DATA)
+        if by_position and set(table.names) - {"y", *data.take_table().names}:
+            raise table.refusal("x has more columns than it has in data. Without names they match by position.", "x")
+        return table
 
 
 def file_parts(schema: type[BaseModel]) -> list[str]:
