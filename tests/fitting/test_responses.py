@@ -133,3 +133,11 @@ def test_a_factor_on_the_left_is_for_families_of_levels(api):
     assert api.post("fits", data=data, formula="ordered(y) ~ x", family="ordinal") == plain
     assert api.post("fits", data=data | {"categorical": "y"}, formula="y ~ x", family="ordinal") == plain
     assert "multinomial" in api.refusal("fits", data=data, formula="factor(y) ~ x")
+
+
+@pytest.mark.parametrize("family", ["ordinal", "multinomial"])
+def test_levels_that_are_counts_can_be_compared_with_a_count_model(api, family):
+    """The count model draws values that are no level."""
+    y = 1 + np.digitize(TIME, [0.5, 1])
+    a, b = ({"formula": "y ~ x", "family": name} for name in (family, "poisson"))
+    assert api.post("vuong", data={"columns": {"x": X, "y": y}}, a=a, b=b)["verdict"] == "a"
