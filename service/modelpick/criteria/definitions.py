@@ -64,10 +64,8 @@ class Context:
     """Whether the rows have sampling weights."""
     shared_parameters: int = 1
     """What a linear model estimates besides its columns' coefficients: the variance, and any absorbed effects."""
-
-    @property
-    def linear(self) -> bool:
-        return not math.isnan(self.total_ss)
+    linear: bool = False
+    """Whether they are all normal linear models of one response."""
 
     def deviance(self, rss: Array) -> Array:
         return self.n * np.log(rss) + self._deviance_at_unit_rss

@@ -29,7 +29,7 @@ class Unreadable(Exception):
     """What is wrong with a column, as the rest of a sentence that starts with its name."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Parsed:
     numbers: Vector | None = None
     """NaN where a cell is not a number."""

@@ -12,7 +12,8 @@ from modelpick.fitting.newton import Peak
 from modelpick.fitting.peaks import fitted_values, project_exactly
 from modelpick.fitting.plan import FORMULA_FIELDS
 from modelpick.fitting.specification import Model
-from modelpick.formula.design import INTERCEPT, aliasing_notices
+from modelpick.formula.coding import INTERCEPT
+from modelpick.formula.design import aliasing_notices
 from modelpick.lazy import lazy
 from modelpick.results import Notice
 

@@ -14,8 +14,7 @@ from modelpick.fitting.spans import span_of
 from modelpick.fitting.specification import Model
 from modelpick.formula.design import Design
 from modelpick.numerics.columns import Runs
-from modelpick.numerics.factorise import ALIAS_TOLERANCE, row_blocks
-from modelpick.numerics.factorise import inverse_of_lower as inverse_of_lower
+from modelpick.numerics.factorise import ALIAS_TOLERANCE, inverse_of_lower, row_blocks
 from modelpick.numerics.orthogonal import dot, extend_basis, scale_into, subtract
 
 _RSS, _RANK, _PRESS, _LEVERAGED_SS, _SQUARES, _FOURTH_POWERS = range(6)
@@ -51,6 +50,17 @@ def _add_row_sums(errors: Vector, leverages: Vector, weights: Vector, sums: Matr
     sums[_LEVERAGED_SS, model] += leveraged
     sums[_SQUARES, model] += squares
     sums[_FOURTH_POWERS, model] += fourth
+
+
+@kernel
+def _traces(sums: Matrix, weights: Vector, n: float) -> Vector:
+    """Takeuchi's count of each model's parameters: the coefficients' part, and the variance's."""
+    traces, total = np.empty(sums.shape[1]), weights.sum()
+    for model in range(traces.size):
+        variance = sums[_RSS, model] / n
+        of_variance = sums[_FOURTH_POWERS, model] / variance**2 - 2 * sums[_SQUARES, model] / variance + total
+        traces[model] = sums[_LEVERAGED_SS, model] / variance + of_variance / (2 * n)
+    return traces
 
 
 @kernel
@@ -150,7 +160,15 @@ class LeastSquares:
         absorbed = effects.rank if effects else 0
         variance, total_df = full_rss / max(n - self.rank - absorbed, 1), n - (intercept or absorbed > 0)
         self.context = Context(
-            n, total_ss, total_df, full_rss, variance, variance, log_jacobian, shared_parameters=1 + absorbed
+            n,
+            total_ss,
+            total_df,
+            full_rss,
+            variance,
+            variance,
+            log_jacobian,
+            shared_parameters=1 + absorbed,
+            linear=True,
         )
 
     @classmethod
@@ -178,18 +196,12 @@ class LeastSquares:
             for model in range(last - first) if one_by_one else ():
                 sums[:, model] += self._row_sums(masks[first + model])
             chunks.append(sums)
-        rss, rank, press, leveraged, second, fourth = chunks[0] if len(chunks) == 1 else np.hstack(chunks)
-        if with_rows:
-            variance = rss / context.n
-            of_variance = fourth / variance**2 - 2 * second / variance + self.weighting.squares.sum()
-            trace = leveraged / variance + of_variance / (2 * context.n)
-            press = self.unit * press
-        else:
-            trace = press = np.full(rss.size, np.nan)
-        rss = self.unit * rss
+        sums = chunks[0] if len(chunks) == 1 else np.hstack(chunks)
+        rss, press = self.unit * sums[_RSS], self.unit * sums[_PRESS] if with_rows else np.full(len(masks), np.nan)
+        trace = _traces(sums, self.weighting.squares, context.n) if with_rows else press
         if self.exact_fit:
             rss[rss <= self.zero_rss] = 0.0
-        return Fits(context.deviance(rss), rank + context.shared_parameters, rss, press, trace)
+        return Fits(context.deviance(rss), sums[_RANK] + context.shared_parameters, rss, press, trace)
 
     def _rows(self, start: int, stop: int) -> Matrix:
         """Standardised, and scaled so that the rows have one variance."""

@@ -13,12 +13,10 @@ from modelpick.errors import Refusal, about
 from modelpick.families.family import Family, Part
 from modelpick.families.observations import Observations
 from modelpick.fitting.effects import Effects
-from modelpick.fitting.plan import FORMULA_FIELDS, Plan
-from modelpick.fitting.plan import ModelSpec as ModelSpec
-from modelpick.fitting.plan import plan_models as plan_models
+from modelpick.fitting.plan import FORMULA_FIELDS, ModelSpec, Plan, plan_models
 from modelpick.fitting.response import read_response
-from modelpick.formula.coding import learn_coding
-from modelpick.formula.design import Design, Purpose, build_design
+from modelpick.formula.coding import Purpose, learn_coding
+from modelpick.formula.design import Design, build_design
 from modelpick.formula.syntax import Node
 from modelpick.formula.terms import Formula
 from modelpick.formula.variables import evaluate_numbers

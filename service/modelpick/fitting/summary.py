@@ -15,7 +15,7 @@ def linear_context(model: Model, intercept: bool) -> Context:
     y, weights, n = model.linear_response - model.offset, model.sample.weighting.metric, model.sample.n
     centred = intercept or model.effects is not None
     total_ss = centred_squares(y, weights) if centred else float(weights @ y**2)
-    return Context(n, total_ss, n - centred, log_jacobian=model.linear_log_jacobian)
+    return Context(n, total_ss, n - centred, log_jacobian=model.linear_log_jacobian, linear=True)
 
 
 def r_squared(fit: Fit) -> float | None:

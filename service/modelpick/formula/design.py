@@ -10,9 +10,7 @@ from modelpick.budget import checkpoint, reserve_cells
 from modelpick.data.columns import Categories
 from modelpick.data.sample import Sample, check_design_size
 from modelpick.errors import quote, quote_all
-from modelpick.formula.coding import INTERCEPT as INTERCEPT
-from modelpick.formula.coding import Coding, learn_coding, widest_term
-from modelpick.formula.coding import Purpose as Purpose
+from modelpick.formula.coding import Coding, Purpose, learn_coding, widest_term
 from modelpick.formula.syntax import Node
 from modelpick.formula.terms import Formula
 from modelpick.formula.variables import Values, is_curve

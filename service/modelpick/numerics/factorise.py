@@ -171,7 +171,7 @@ def _in_echelon_form(
     levels = (centres if blur is None else abs(centres) + blur / ROUNDING) / scales * math.sqrt(total)
     for start, stop in row_blocks(count, 32):
         _mark_aliases(coordinates, heights, floors, levels, count - 1 if response else -1, start, stop)
-    coordinates = np.ascontiguousarray(coordinates[:, : heights.max(initial=0)])
+    coordinates = np.ascontiguousarray(coordinates[:, : heights[-1] if count else 0])
     return Factor(coordinates, heights, floors, centres, scales, intercept)
 
 
@@ -193,7 +193,7 @@ def factorise(
     for part in parts:
         _locate(part, weights, first, intercept, centres, scales)
         first += len(part)
-    total, weighted = float(weights.sum()), bool((weights != 1).any())
+    total, weighted = float(weights.sum()), np.count_nonzero(weights != 1.0)
     triangle = np.zeros((count, count), order="F")
     for start, stop in row_blocks(rows if count else 0, max(128, 32_000 // max(count, 1))):
         block = standardised_rows(parts, centres, scales, start, stop)

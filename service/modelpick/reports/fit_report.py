@@ -42,7 +42,7 @@ class FitOptions(PredictionOptions):
     covariance: CovarianceName | None = None
     """`robust` is the sandwich. It is the default with `clusters`, `serial` or `sampling_weights`."""
     include: Annotated[list[Literal["log_likelihoods", "scores", "hessian"]], Field(fail_fast=True), ONE_OR_MORE] = (
-        Field(default=[])
+        Field(default_factory=list)
     )
     """Parts to return, in the form that the log-likelihood endpoints take."""
 

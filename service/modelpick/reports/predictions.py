@@ -32,9 +32,9 @@ _Points = Field(max_length=_MOST_POINTS, fail_fast=True)
 
 
 class PredictionOptions(ConfidenceOptions):
-    quantiles: Annotated[list[Probability], _Points, ONE_OR_MORE] = Field(default=[])
+    quantiles: Annotated[list[Probability], _Points, ONE_OR_MORE] = Field(default_factory=list)
     """The chances at which to predict quantiles."""
-    times: Annotated[list[Annotated[float, Field(ge=0, le=1e300)]], _Points, ONE_OR_MORE] = Field(default=[])
+    times: Annotated[list[Annotated[float, Field(ge=0, le=1e300)]], _Points, ONE_OR_MORE] = Field(default_factory=list)
     """The values of the response at which to predict survival and the restricted mean."""
 
     @property

@@ -12,7 +12,6 @@ from modelpick.fitting.plan import ModelDefinition
 from modelpick.fitting.specification import Model, prepare
 from modelpick.formula.coding import Purpose
 from modelpick.options import ONE_OR_MORE, Name
-from modelpick.selection.space import CoreOptions
 from modelpick.server.schemas.common import Timed
 from modelpick.server.schemas.data import Data
 
@@ -51,7 +50,3 @@ class Clustered(SerialOptions, WithData):
 
     def source(self) -> Source:
         return replace(super().source(), clusters=self.clusters, serial=self.serial, lags=self.lags)
-
-
-class WithCore(CoreOptions, OneModel):
-    pass
