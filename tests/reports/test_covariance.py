@@ -163,6 +163,14 @@ def test_residuals_that_are_forced_to_zero_give_no_error(api, panel, options):
     assert [error is None for error in column(fit(api, frame, "y ~ 0 + g", **options), "std_error")] == [1, 0]
 
 
+def test_an_estimate_that_rests_mostly_on_one_row_gets_the_usual_error_and_a_warning(api):
+    x = np.append(np.linspace(-1, 1, 40), 12)
+    frame = pd.DataFrame({"x": x, "y": x + np.random.default_rng(0).normal(size=41)})
+    answer = fit(api, frame, "y ~ x", covariance="robust")
+    assert_table(answer, smf.ols("y ~ x", frame).fit(cov_type="HC1", use_t=True))
+    assert codes(answer) == {"small_robust_error"}
+
+
 def test_sampling_weights(api, panel):
     answer = fit(api, panel, "y ~ x + z", sampling_weights="w")
     assert_table(answer, smf.wls("y ~ x + z", panel, weights=panel.w).fit(cov_type="HC1", use_t=True))

@@ -14,11 +14,12 @@ from modelpick.data.dependence import Rows, runs_of
 from modelpick.fitting.fit import Fit
 from modelpick.numerics.factorise import weighted_products
 from modelpick.options import Schema
-from modelpick.reports.leverage import LEAST_SEEN, Shortfall, shortfalls
+from modelpick.reports.leverage import LITTLE_SEEN, Shortfall, shortfalls
 from modelpick.results import Notice
 
 _SAFE_TO_SQUARE = 1e-140, 1e140
 _VANISHED = 1e-8  # a robust variance, as a share of the model's
+_NOTHING_SEEN = 0.08  # a sandwich that can show less of a variance shows the noise of other estimates
 _CANCELLED = 0.1  # a two-way variance, as a share of the smaller one-way variance
 _TWO_WAY = Notice(
     "two_way_variance",
@@ -28,6 +29,10 @@ _UNSEEN = Notice(
     "no_robust_error",
     "Some standard errors and intervals are null. Each of those estimates rests on one cluster or row, as that of a "
     "cluster's own dummy does, and residuals that the fit has forced to 0 cannot show its variance.",
+)
+_SHORT = Notice(
+    "small_robust_error",
+    "Some estimates rest mostly on one cluster or row, so their robust standard errors may be under half the truth.",
 )
 
 
@@ -63,10 +68,14 @@ class Covariance:
         cancelled = ratios < _CANCELLED * np.minimum(*one_way) if one_way else np.zeros_like(varies)
         if cancelled.any():
             ratios = np.where(cancelled, np.maximum(*one_way), ratios)
-        unseen = varies & (ratios < _VANISHED)
-        for shortfall in self.shortfalls:
-            unseen |= varies & (shortfall.share_seen(gradients / errors[:, None]) < LEAST_SEEN)
-        for notice, where in ((_TWO_WAY, cancelled & ~unseen), (_UNSEEN, unseen)):
+        shares = [shortfall.share_seen(gradients / errors[:, None]) for shortfall in self.shortfalls]
+        seen = np.where(varies, np.min([np.where(ratios < _VANISHED, 0, 1), *shares], axis=0), 1)
+        unseen = seen < _NOTHING_SEEN
+        for notice, where in (
+            (_TWO_WAY, cancelled & ~unseen),
+            (_UNSEEN, unseen),
+            (_SHORT, (seen < LITTLE_SEEN) & ~unseen),
+        ):
             if where.any() and notice not in self.warnings:
                 self.warnings.append(notice)
         return np.where(unseen, np.nan, errors * np.sqrt(abs(ratios)))

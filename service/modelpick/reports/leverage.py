@@ -22,7 +22,7 @@ from modelpick.numerics.factorise import row_blocks
 from modelpick.numerics.jets import first, second
 from modelpick.numerics.orthogonal import subtract
 
-LEAST_SEEN = 0.25
+LITTLE_SEEN = 0.25
 """Of a variance. Below this share a standard error would be under half the truth."""
 _NEARLY_SINGULAR = 0.01
 _BLOCK_CELLS, _BLOCK_ROWS = 200_000, 2048
@@ -51,7 +51,7 @@ def shortfalls(fit: Fit, rows: Rows, meats: Sequence[Matrix]) -> list[Shortfall]
 def _suspect(meat: Matrix, units: float) -> bool:
     """Whether its least eigenvalue is well below where chance alone puts it (Marchenko and Pastur)."""
     by_chance = max(1 - math.sqrt(len(meat) / units), _NEARLY_SINGULAR) ** 2
-    return bool(lapack.dpotrf(meat - LEAST_SEEN * by_chance * np.eye(len(meat)))[1])
+    return bool(lapack.dpotrf(meat - LITTLE_SEEN * by_chance * np.eye(len(meat)))[1])
 
 
 def _shortfall(fit: Fit, rows: Rows, codes: Indices | None) -> Shortfall:
