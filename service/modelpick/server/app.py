@@ -37,7 +37,7 @@ def warm_up() -> None:
 
 
 def _become_ready(pool: Pool, loop: asyncio.AbstractEventLoop) -> None:
-    LOGGER.info("Loading the kernels. The first start compiles them, which takes about half a minute.")
+    LOGGER.info("Loading the kernels. The first start compiles them, which takes about a minute.")
     try:
         warm_up()
     except Exception as failure:
