@@ -121,7 +121,8 @@ def test_a_burst_stays_under_the_cap_while_some_requests_and_all_probes_succeed(
         while not all(answer.done() for answer in pending):
             slowest = max(slowest, client.get("/health").elapsed.total_seconds())
             time.sleep(0.05)
-    assert [line for line in server.log_lines() if line["level"] == "ERROR"] == []
+    faults = [line for line in server.log_lines() if line["level"] == "ERROR"]
+    assert not faults, json.dumps(faults)
     assert {answer.result().status_code for answer in pending} - {503} == {200}, pending[0].result().text[:300]
     assert highest_resident(server) < CAP
     assert slowest < 1

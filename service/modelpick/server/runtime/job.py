@@ -18,6 +18,7 @@ _SHORT_WHEN_FULL_S = 0.03  # or a flood of long jobs would swamp the cores while
 _TURN_S = 0.1
 _HELP_AFTER_S = 0.004
 _OVERTIME_S = 1.0
+_UNCLAIMED_BYTES = 1 << 15  # in all; a tiny request is spared the bookkeeping
 _WAITING_SHARE = 0.5  # of the time left; a request that has no memory by then is better tried again
 
 _SCRATCH: contextvars.ContextVar[list[int]] = contextvars.ContextVar("scratch")  # the sizes reserved within it
@@ -42,7 +43,7 @@ class Job(Budget):
         self._memory = self._claim.memory
         self._limit = self._deadline = arrival + settings.default_time_limit_s
         self._owner, self._started, self._processor_start = 0, 0.0, 0.0
-        self._long = False
+        self._long, self._allowance = False, _UNCLAIMED_BYTES
         self._on_cores: set[int] = set()  # the threads that hold one
         self._turn_started = 0.0
 
@@ -102,6 +103,9 @@ class Job(Budget):
             self._turn_started = time.monotonic()
 
     def reserve(self, size: int, what: str) -> None:
+        if size <= self._allowance:
+            self._allowance -= size
+            return
         if not self._memory.take_if_free(self._claim, size, what):
             if self.leave_loop_at < math.inf:
                 raise TooLongForLoop
@@ -118,7 +122,8 @@ class Job(Budget):
             yield
         finally:
             _SCRATCH.reset(token)
-            self._memory.give_back(self._claim, sum(sizes))
+            if sizes:
+                self._memory.give_back(self._claim, sum(sizes))
 
     def allow_overtime(self) -> None:
         self._deadline = self._limit + _OVERTIME_S
