@@ -140,6 +140,16 @@ class Client(Transport):
         """The row differences of models fitted elsewhere. The same plot as `/v1/plots/vuong`."""
         return self._call("POST", "/v1/plots/vuong/log-likelihoods", Svg, {"a": a, "b": b, **options})
 
+    def plots_survival(
+        self,
+        data: TableLike,
+        models: Sequence[inputs.ModelDefinition | str],
+        **options: Unpack[inputs.PlotsSurvivalOptions],
+    ) -> Svg:
+        """Ranked models over Kaplan-Meier. The best ten models' survival curves, each averaged over the rows, as
+        far as the largest of `times`."""
+        return self._call("POST", "/v1/plots/survival", Svg, {"data": data, "models": models, **options})
+
     def limits(self) -> outputs.Limits:
         """This deployment's limits. Each is a setting, and is checked before the memory is spent."""
         return self._call("GET", "/v1/limits", outputs.Limits, {})

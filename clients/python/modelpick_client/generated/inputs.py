@@ -62,7 +62,10 @@ Criterion: TypeAlias = Literal[
 
 Family: TypeAlias = Literal[
     "gaussian",
+    "student_t",
     "binomial",
+    "beta_binomial",
+    "beta",
     "poisson",
     "negative_binomial",
     "poisson_lognormal",
@@ -72,13 +75,18 @@ Family: TypeAlias = Literal[
     "weibull",
     "inverse_gaussian",
     "loglogistic",
+    "gompertz",
+    "generalized_gamma",
     "pareto",
+    "tweedie",
     "zero_inflated_poisson",
     "zero_inflated_negative_binomial",
     "hurdle_poisson",
     "hurdle_negative_binomial",
     "hurdle_lognormal",
     "hurdle_gamma",
+    "ordinal",
+    "multinomial",
 ]
 
 
@@ -93,6 +101,12 @@ class FitsOptions(TypedDict, total=False):
     """A column that each row's variance is divided by, as in R's `lm`."""
     sampling_weights: str | None
     """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
+    serial: bool
+    """Whether the rows are in time order and may be dependent. Variances are then Newey and West's."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
+    clusters: Sequence[str]
+    """One or two columns that identify groups of dependent rows."""
     family: Family
     """The distribution of the response."""
     link: Link | None
@@ -116,8 +130,22 @@ class FitsOptions(TypedDict, total=False):
     """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    absorb: Sequence[str]
+    """For normal linear and Poisson models: up to three columns of identifiers, each level with a fixed effect.
+    The effects count in `n_parameters` and take the intercept's place, but are not reported."""
     name: str | None
     """What the response calls the model, where there are several."""
+    new_data: TableLike | None
+    """Rows to predict at, read with the options of `data`. They need no response. In an upload, the part
+    `new_data`."""
+    confidence_level: float
+    """Of the intervals."""
+    quantiles: ArrayLike
+    """The chances at which to predict quantiles."""
+    times: ArrayLike
+    """The values of the response at which to predict survival and the restricted mean."""
+    covariance: Literal["model", "robust"] | None
+    """`robust` is the sandwich. It is the default with `clusters`, `serial` or `sampling_weights`."""
     include: Sequence[Literal["log_likelihoods", "scores", "hessian"]]
     """Parts to return, in the form that the log-likelihood endpoints take."""
     categorical: Sequence[str]
@@ -160,7 +188,7 @@ class LikelihoodSummary(TypedDict, total=False):
     """The total, which is enough for a ranking but not for a confidence set."""
 
 
-Link: TypeAlias = Literal["identity", "logit", "probit", "cloglog", "log"]
+Link: TypeAlias = Literal["identity", "log", "logit", "probit", "cloglog", "inverse"]
 
 
 class ModelDefinition(TypedDict, total=False):
@@ -191,6 +219,9 @@ class ModelDefinition(TypedDict, total=False):
     """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    absorb: Sequence[str]
+    """For normal linear and Poisson models: up to three columns of identifiers, each level with a fixed effect.
+    The effects count in `n_parameters` and take the intercept's place, but are not reported."""
     name: str | None
     """What the response calls the model, where there are several."""
 
@@ -246,10 +277,22 @@ class PlotsCpOptions(TypedDict, total=False):
     """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    absorb: Sequence[str]
+    """For normal linear and Poisson models: up to three columns of identifiers, each level with a fixed effect.
+    The effects count in `n_parameters` and take the intercept's place, but are not reported."""
     name: str | None
     """What the response calls the model, where there are several."""
+    new_data: TableLike | None
+    """Rows to predict at, read with the options of `data`. They need no response. In an upload, the part
+    `new_data`."""
     keep: Sequence[str]
     """The core terms, which every model holds."""
+    confidence_level: float
+    """Of the intervals."""
+    quantiles: ArrayLike
+    """The chances at which to predict quantiles."""
+    times: ArrayLike
+    """The values of the response at which to predict survival and the restricted mean."""
     marginality: bool
     """Whether an interaction needs its main effects."""
     c_hat: float | None
@@ -331,10 +374,22 @@ class PlotsSubsetsOptions(TypedDict, total=False):
     """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    absorb: Sequence[str]
+    """For normal linear and Poisson models: up to three columns of identifiers, each level with a fixed effect.
+    The effects count in `n_parameters` and take the intercept's place, but are not reported."""
     name: str | None
     """What the response calls the model, where there are several."""
+    new_data: TableLike | None
+    """Rows to predict at, read with the options of `data`. They need no response. In an upload, the part
+    `new_data`."""
     keep: Sequence[str]
     """The core terms, which every model holds."""
+    confidence_level: float
+    """Of the intervals."""
+    quantiles: ArrayLike
+    """The chances at which to predict quantiles."""
+    times: ArrayLike
+    """The values of the response at which to predict survival and the restricted mean."""
     marginality: bool
     """Whether an interaction needs its main effects."""
     c_hat: float | None
@@ -357,6 +412,48 @@ class PlotsSubsetsOptions(TypedDict, total=False):
     """The error variance in Cp: the full model's, or the smallest of any candidate."""
     error_variance: float | None
     """A known error variance for Cp, in place of an estimate."""
+    categorical: Sequence[str]
+    """Columns to read as categories, whatever they hold."""
+    numeric: Sequence[str]
+    """Columns of text to read as numbers. A unit that all values share is dropped; ISO 8601 dates become days."""
+    missing: ArrayLike | None
+    """The words, or codes such as -999, that mean missing in every column, in place of `NA` and the like."""
+    levels: Mapping[str, ArrayLike] | None
+    """Each named column's categories in order. The first is the baseline, and one that is not listed is refused."""
+    decimal: Literal[".", ","] | None
+    """The decimal mark of numbers in text. It is needed only where the values leave it in doubt."""
+
+
+class PlotsSurvivalOptions(TypedDict, total=False):
+    """The keywords of `Client.plots_survival`."""
+
+    time_limit_s: float | None
+    """Seconds from the request's arrival; `/v1/limits` has the default and the most."""
+    weights: str | None
+    """A column of frequency weights: how many times each row was observed."""
+    precision_weights: str | None
+    """A column that each row's variance is divided by, as in R's `lm`."""
+    sampling_weights: str | None
+    """A column of inverse chances of being sampled. Errors are then robust, and `tic` is the only criterion."""
+    serial: bool
+    """Whether the rows are in time order and may be dependent. Variances are then Newey and West's."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
+    clusters: Sequence[str]
+    """One or two columns that identify groups of dependent rows."""
+    new_data: TableLike | None
+    """Rows to predict at, read with the options of `data`. They need no response. In an upload, the part
+    `new_data`."""
+    confidence_level: float
+    """The chance that the confidence set holds the best model, and the level of any predictions' intervals."""
+    quantiles: ArrayLike
+    """The chances at which to predict quantiles."""
+    times: ArrayLike
+    """The values of the response at which to predict survival and the restricted mean."""
+    seed: int
+    """For any simulation. The same request always gives the same answer."""
+    criterion: Criterion | None
+    """What to rank by: by default `aic`, or `tic` under sampling weights."""
     categorical: Sequence[str]
     """Columns to read as categories, whatever they hold."""
     numeric: Sequence[str]
@@ -471,13 +568,16 @@ class PretestOptions(TypedDict, total=False):
     """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    absorb: Sequence[str]
+    """For normal linear and Poisson models: up to three columns of identifiers, each level with a fixed effect.
+    The effects count in `n_parameters` and take the intercept's place, but are not reported."""
     name: str | None
     """What the response calls the model, where there are several."""
-    keep: Sequence[str]
-    """The core terms, which every model holds."""
     new_data: TableLike | None
     """Rows to predict at, read with the options of `data`. They need no response. In an upload, the part
     `new_data`."""
+    keep: Sequence[str]
+    """The core terms, which every model holds."""
     rule: Rule
     """The rule that decides the pre-test estimate."""
     alpha: float
@@ -529,7 +629,7 @@ class RankingsLogLikelihoodsOptions(TypedDict, total=False):
     criterion: Criterion | None
     """What to rank by: by default `aic`, or `tic` under sampling weights."""
     confidence_level: float
-    """The chance that the confidence set holds the best model."""
+    """The chance that the confidence set holds the best model, and the level of any predictions' intervals."""
     held_out: bool
     """Whether these rows were left out of the fitting. Then nothing is subtracted, and no parameters are counted."""
     n: int | None
@@ -553,12 +653,19 @@ class RankingsOptions(TypedDict, total=False):
     """With `serial`: the last lag with a Bartlett weight, 1 - j/(lags + 1). By default it is chosen from the data."""
     clusters: Sequence[str]
     """One or two columns that identify groups of dependent rows."""
+    new_data: TableLike | None
+    """Rows to predict at, read with the options of `data`. They need no response. In an upload, the part
+    `new_data`."""
+    confidence_level: float
+    """The chance that the confidence set holds the best model, and the level of any predictions' intervals."""
+    quantiles: ArrayLike
+    """The chances at which to predict quantiles."""
+    times: ArrayLike
+    """The values of the response at which to predict survival and the restricted mean."""
     seed: int
     """For any simulation. The same request always gives the same answer."""
     criterion: Criterion | None
     """What to rank by: by default `aic`, or `tic` under sampling weights."""
-    confidence_level: float
-    """The chance that the confidence set holds the best model."""
     categorical: Sequence[str]
     """Columns to read as categories, whatever they hold."""
     numeric: Sequence[str]
@@ -635,10 +742,22 @@ class StepwiseOptions(TypedDict, total=False):
     """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    absorb: Sequence[str]
+    """For normal linear and Poisson models: up to three columns of identifiers, each level with a fixed effect.
+    The effects count in `n_parameters` and take the intercept's place, but are not reported."""
     name: str | None
     """What the response calls the model, where there are several."""
+    new_data: TableLike | None
+    """Rows to predict at, read with the options of `data`. They need no response. In an upload, the part
+    `new_data`."""
     keep: Sequence[str]
     """The core terms, which every model holds."""
+    confidence_level: float
+    """Of the intervals."""
+    quantiles: ArrayLike
+    """The chances at which to predict quantiles."""
+    times: ArrayLike
+    """The values of the response at which to predict survival and the restricted mean."""
     marginality: bool
     """Whether an interaction needs its main effects."""
     c_hat: float | None
@@ -709,10 +828,22 @@ class SubsetsOptions(TypedDict, total=False):
     """Terms for the logarithm of the family's first ancillary parameter, such as `~ group`."""
     zero_formula: str | None
     """For zero-inflated and hurdle families: the zero part's terms, by default `~ 1`."""
+    absorb: Sequence[str]
+    """For normal linear and Poisson models: up to three columns of identifiers, each level with a fixed effect.
+    The effects count in `n_parameters` and take the intercept's place, but are not reported."""
     name: str | None
     """What the response calls the model, where there are several."""
+    new_data: TableLike | None
+    """Rows to predict at, read with the options of `data`. They need no response. In an upload, the part
+    `new_data`."""
     keep: Sequence[str]
     """The core terms, which every model holds."""
+    confidence_level: float
+    """Of the intervals."""
+    quantiles: ArrayLike
+    """The chances at which to predict quantiles."""
+    times: ArrayLike
+    """The values of the response at which to predict survival and the restricted mean."""
     marginality: bool
     """Whether an interaction needs its main effects."""
     c_hat: float | None

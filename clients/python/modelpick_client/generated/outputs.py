@@ -18,6 +18,10 @@ class Ancillary(Result):
     """Its maximum likelihood estimate; null where that is infinite."""
     std_error: float | None
     """By the delta method; null on the boundary."""
+    lower: float | None
+    """The lower end of its confidence interval, which is made on a scale where it has no bounds."""
+    upper: float | None
+    """The upper end."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +40,8 @@ class Averaged(Result):
     """With 0 for a coefficient that a model lacks; null if no model estimates it, or separation makes it infinite."""
     conditional: list[Coefficient]
     """Over only the models that have the coefficient."""
+    predictions: Predictions | None
+    """At `new_data`: averages of the models' means, chances and restricted means."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,6 +118,7 @@ class Comparison(Result):
         "centred",
         "paired_t",
         "robust_lr",
+        "robust_score",
         "boundary_mixture",
         "parametric_bootstrap",
         "z_test",
@@ -254,6 +261,7 @@ class FittedComparison(Result):
         "centred",
         "paired_t",
         "robust_lr",
+        "robust_score",
         "boundary_mixture",
         "parametric_bootstrap",
         "z_test",
@@ -326,18 +334,28 @@ class FittedModel(Result):
     """All estimated parameters, the dispersion included and aliased columns not."""
     log_likelihood: float
     """The maximised log-likelihood of the original response, with all constants."""
-    coefficients: list[Coefficient]
+    coefficients: list[TestedCoefficient]
     """The coefficients of the formula's columns."""
-    zero_coefficients: list[Coefficient] | None
+    zero_coefficients: list[TestedCoefficient] | None
     """The zero part's coefficients; null for other families. Estimates are null where the part has faded out."""
-    dispersion_coefficients: list[Coefficient] | None
+    dispersion_coefficients: list[TestedCoefficient] | None
     """Of `dispersion_formula`, for the logarithm of the family's first ancillary parameter."""
-    thresholds: list[Coefficient] | None
+    thresholds: list[TestedCoefficient] | None
     """Of an ordinal model, ascending."""
     ancillary: list[Ancillary]
     """The family's other parameters, but for one that `dispersion_formula` describes."""
     dispersion: Dispersion | None
     """The first of them; null for a family without one, or with `dispersion_formula`."""
+    covariance: Literal["model", "robust"]
+    """Behind every standard error and interval."""
+    df: int | None
+    """Of the t distribution that the statistics are referred to; null for the normal."""
+    n_clusters: int | None
+    """With `clusters`: their number; of two kinds, the smaller."""
+    lags: int | None
+    """With `serial`: the last lag with a Bartlett weight."""
+    confidence_level: float
+    """Of the intervals."""
     converged: bool
     """Always true: a fit that does not converge is refused."""
     boundary: bool
@@ -346,10 +364,16 @@ class FittedModel(Result):
     """The residual sum of squares of a normal linear model."""
     r2: float | None
     """The share of variation that a normal linear model explains."""
+    deviance: float | None
+    """As R's glm reports it. Null for other families, and with censoring, truncation or `dispersion_formula`."""
+    c_hat: float | None
+    """For Poisson and binomial models: Pearson's statistic over the residual df, and at least 1."""
     criteria: dict[str, float | None]
     """Each criterion's value; null where it does not apply or needs other models."""
     zeros: Zeros | None
     """For count families."""
+    predictions: Predictions | None
+    """If `new_data` was sent."""
     parameters: list[str]
     """The names of the columns of `scores` and `hessian`."""
     log_likelihoods: list[float] | None
@@ -462,6 +486,8 @@ class NamedModel(Result):
     """It is in the confidence set when this is at least 1 - confidence_level; null with totals."""
     separated: bool
     """Whether some coefficients are infinite. It is then ranked by the supremum of its likelihood."""
+    predictions: Predictions | None
+    """At `new_data`."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -512,6 +538,47 @@ class Orders(Result):
     """Of the selected order: the intercept, then the powers of x or the lags."""
     scaled_polynomial: ScaledPolynomial | None
     """Null for an autoregression."""
+
+
+@dataclass(frozen=True, repr=False)
+class Predictions(Result):
+    """One value, or one list, for each row of `new_data`, before any censoring and truncation.  It is null for a
+    row with a missing regressor, and where it is infinite or the data do not determine it."""
+
+    linear_predictor: list[float | None] | None
+    """With any offset. A multinomial model has none."""
+    mean: list[float | None] | None
+    """Of the original response, with any zero part and offset; per trial for a binomial."""
+    mean_lower: list[float | None] | None
+    """The lower end of its confidence interval."""
+    mean_upper: list[float | None] | None
+    """The upper end."""
+    lower: list[float | None] | None
+    """For normal linear models: the lower end of the interval for a new observation."""
+    upper: list[float | None] | None
+    """The upper end."""
+    quantiles: list[list[float | None] | None] | None
+    """Of the fitted distribution, at each of `quantiles`."""
+    survival: list[list[float | None] | None] | None
+    """The chance of a value above each of `times`."""
+    survival_lower: list[list[float | None] | None] | None
+    """The lower ends of its confidence intervals."""
+    survival_upper: list[list[float | None] | None] | None
+    """The upper ends."""
+    restricted_mean: list[list[float | None] | None] | None
+    """The area under the survival curve from 0 to each of `times`."""
+    restricted_mean_lower: list[list[float | None] | None] | None
+    """The lower ends of its confidence intervals."""
+    restricted_mean_upper: list[list[float | None] | None] | None
+    """The upper ends."""
+    levels: list[str] | None
+    """Of an ordinal or multinomial response."""
+    probabilities: list[list[float | None] | None] | None
+    """Of each of `levels`."""
+    probabilities_lower: list[list[float | None] | None] | None
+    """The lower ends of their confidence intervals."""
+    probabilities_upper: list[list[float | None] | None] | None
+    """The upper ends."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -704,6 +771,8 @@ class RobustTest(Result):
     """The extra parameters; fewer, if some of them vary more than others."""
     denominator_df: float
     """What the estimate of chance is worth; few, if a few rows or clusters carry it."""
+    by_scores: bool
+    """Whether the score statistic stands in for 2 lr, as it does for many effects that each rest on few rows."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -835,6 +904,8 @@ class Stepwise(Result):
     """Every step, in order."""
     stop_reason: Literal["no_improvement", "no_terms_left", "no_degrees_of_freedom", "would_cycle"]
     """Why there was no further step."""
+    predictions: Predictions | None
+    """Of the selected model, at `new_data`. Their intervals ignore the selection."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -857,6 +928,8 @@ class Subsets(Result):
     """The best `per_size` models of each term count, by ascending count."""
     coefficients: list[Coefficient]
     """Of the best model. Their standard errors ignore the selection."""
+    predictions: Predictions | None
+    """Of the best model, at `new_data`. Their intervals ignore the selection."""
     exact: bool
     """Whether the search finished, which proves that no better model was missed."""
     gap: float | None
@@ -885,6 +958,28 @@ class Test(Result):
     """The p-value; 0 when it is below about 1e-308."""
     log10_p_value: float
     """Its logarithm, which stays accurate where the p-value underflows."""
+
+
+@dataclass(frozen=True, repr=False)
+class TestedCoefficient(Result):
+    """A coefficient with its test against 0 and its interval, which are null where `std_error` is."""
+
+    name: str
+    """The design column: `(Intercept)`, `x`, or `site[b]` for a level of a category."""
+    estimate: float | None
+    """The estimate; null for an aliased column."""
+    std_error: float | None
+    """Its standard error; null for an aliased column or an estimate on the boundary."""
+    statistic: float | None
+    """The estimate over its standard error."""
+    p_value: float | None
+    """Two-sided; 0 when it is below about 1e-308."""
+    log10_p_value: float | None
+    """Its logarithm, which stays accurate where the p-value underflows."""
+    lower: float | None
+    """The lower end of the confidence interval."""
+    upper: float | None
+    """The upper end."""
 
 
 @dataclass(frozen=True, repr=False)

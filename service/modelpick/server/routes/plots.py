@@ -12,6 +12,7 @@ from modelpick.server.route import compute_router
 from modelpick.server.routes import comparison, distributions, selection
 from modelpick.server.schemas.comparison import RankingsRequest, VuongLogLikelihoodsRequest, VuongRequest
 from modelpick.server.schemas.distributions import RiskRequest
+from modelpick.server.schemas.examples import example
 from modelpick.server.schemas.selection import SubsetsRequest
 
 router = compute_router("plots")
@@ -19,6 +20,17 @@ router = compute_router("plots")
 
 class Svg(Response):
     media_type = "image/svg+xml"
+
+
+class SurvivalPlotRequest(RankingsRequest):
+    """A ranking of models for a duration."""
+
+    model_config = example(
+        data={"columns": {"months": [2, 3, 5, 6, 8, 9, 12, 14, 17, 24], "failed": [1, 1, 1, 0, 1, 1, 0, 1, 1, 0]}},
+        models=[
+            {"name": name, "formula": "Surv(months, failed) ~ 1", "family": name} for name in ("weibull", "lognormal")
+        ],
+    )
 
 
 _AS_SVG: dict[str, Any] = {
@@ -71,7 +83,7 @@ def plot_log_likelihoods(request: VuongLogLikelihoodsRequest) -> Svg:
 
 
 @router.post("/plots/survival", operation_id="plotSurvival", summary="Ranked models over Kaplan-Meier", **_AS_SVG)
-def plot_survival(request: RankingsRequest) -> Svg:
+def plot_survival(request: SurvivalPlotRequest) -> Svg:
     """The best ten models' survival curves, each averaged over the rows, as far as the largest of `times`."""
     curves = SurvivalCurves(max(request.times, default=0.0))
     options = request.model_copy(update={"times": [], "quantiles": []})
