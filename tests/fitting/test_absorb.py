@@ -190,6 +190,7 @@ def test_separation_by_a_regressor_is_named(api, scale):
         ({"absorb": ["count"]}, "response"),
         ({"absorb": ["o"]}, "all 400 rows"),
         ({"absorb": ["frim"]}, "frim"),
+        ({"family": "poisson", "formula": "count ~ x + offset(900 * firm * o)"}, "its logarithm"),
         ({"formula": "size ~ x"}, "perfect fit"),
     ],
 )

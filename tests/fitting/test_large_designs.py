@@ -1,5 +1,7 @@
 """A large design is used where it lies, with factors as codes. It must give what dense dummies and QR give."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -13,6 +15,10 @@ from modelpick.fitting.specification import prepare
 from modelpick.fitting.summary import summarise
 from modelpick.numerics.columns import Columns
 from modelpick.reports.covariance import sandwich
+from modelpick.server.runtime.cores import Cores
+from modelpick.server.runtime.job import Job
+from modelpick.server.settings import Settings
+from tests.support.searches import under
 
 ROWS = 9000
 
@@ -96,6 +102,23 @@ def test_sandwiches_and_joint_scores_by_codes_equal_those_by_dummies(kernels, mo
         return np.concatenate([covariance.errors(gradients), *seen, joint])
 
     np.testing.assert_allclose(figures(0), figures(np.inf), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("absorb", [[], ["g", "h"], ["worker", "firm"]], ids=str)
+def test_a_fit_on_four_threads_gives_the_digits_of_one(kernels, family, absorb):
+    columns = {name: COLUMNS[name] * 5 for name in ("count", "x", "z", "g", "h")}
+    columns["worker"], columns["firm"] = np.random.default_rng(2).integers(1500, size=(2, 5 * ROWS)).tolist()
+
+    def figures():
+        spec = ModelSpec(formula="count ~ x * z + C(h)", family=family, absorb=absorb)
+        fit = fit_model(prepare(Source(Table.of_columns(columns)), spec))
+        return np.concatenate([summarise(fit), fit.estimates().values, fit.estimates().std_errors])
+
+    job = Job(Settings(), Cores(4, 1), time.monotonic())
+    with job:
+        shared = under(job, figures)
+    np.testing.assert_array_equal(shared, figures())
 
 
 @pytest.mark.parametrize("counts", [(1, 1), (5, 3), (9, 0), (30, 21)])

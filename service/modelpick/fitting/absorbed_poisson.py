@@ -81,12 +81,14 @@ class _Climb:
     def rescale(self, factor: int) -> None:
         """Given everything else, one factor's best effects make its levels' means add up to their counts."""
         codes, sums = self.levels.codes[factor : factor + 1], self.levels.sums(self.means, self.ones)
-        ratios = np.where(sums > 0, self.totals / sums, 1.0)
+        ratios = np.where(self.totals > 0, self.totals / sums, 1.0)
         _rescale(codes, ratios, np.log(ratios), self.means, self.predictor)
 
     def step(self, roughly: bool) -> _Step:
         regressors, levels, means = self.regressors, self.levels, self.means
         errors, total = self.counts - means, float(means.sum())
+        if not math.isfinite(total):  # an offset spans more than a mean can
+            return _Step(0 * self.theta, errors, math.nan, None, np.zeros((regressors.size, levels.size)))
         pairs = [*((means, own) for own in self.vectors), (errors, self.ones)]
         sums = np.array(map_shared(lambda pair: levels.sums(*pair), pairs, means.size))
         products = regressors.products(regressors, means, 0)
@@ -163,10 +165,8 @@ def absorbed_peak(likelihood: Likelihood, levels: Levels, weights: Vector) -> ne
             settled = reach < _SETTLED or (reach <= newton.VISIBLE_MOVE and step.gain > previous_gain / 2)
             if converged := settled or creeping == newton.CREEPING_STEPS:
                 # Effects may run off, and take some zeros with them. Only a coefficient that does is separation.
-                moved = (
-                    likelihood.moves(step.coefficients)[0].max(where=climb.weights > 0, initial=0) if creeping else 0
-                )
-                drift = step.coefficients if moved > newton.VISIBLE_MOVE else step.flattest
+                moves = likelihood.moves(step.coefficients)[0] * climb.weights.astype(bool) if creeping else np.zeros(1)
+                drift = step.coefficients if moves.max() > newton.VISIBLE_MOVE else step.flattest
                 break
         previous_gain = step.gain
         if not climb.advance(step, reach):

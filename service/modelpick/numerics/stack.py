@@ -35,31 +35,30 @@ def _accumulate(
     start: int,
 ) -> tuple[float, Vector, Matrix]:
     gradient, products, total = np.zeros(addresses.size), np.empty((addresses.size, addresses.size)), 0.0
-    values, sizes = np.empty(jet.shape[1]), weights[start:]
+    values, slopes, sizes = np.empty(jet.shape[1]), np.empty(jet.shape[1]), weights[start:]
     for i in range(values.size):
         total += sizes[i] * jet[VALUE, i]
     for a in range(ends.size // 2):
         own, row = slice(ends[2 * a], ends[2 * a + 1]), first_row(a)
-        for b in range(a if outer else a + 1, -1, -1):  # first the gradient, as if of a further predictor
-            other = own if b > a else slice(ends[2 * b], ends[2 * b + 1])
-            factor = jet[row if outer or b > a else row + 1 + b]
+        for i in range(values.size):
+            slopes[i] = sizes[i] * jet[row, i]
+        if not outer:
+            sums = column_sums(addresses[own], centres[own], codes, own.stop - own.start, slopes, start)
+            for j in range(sums.size):
+                gradient[own.start + j] = sums[j]
+        for b in range(a + 1):
+            other = slice(ends[2 * b], ends[2 * b + 1])
+            u, v = (slopes, jet[first_row(b)]) if outer else (sizes, jet[row + 1 + b])
             for i in range(values.size):
-                values[i] = sizes[i] * factor[i] * (jet[first_row(b), i] if outer else 1.0)
-            if b > a or (own.stop - own.start == 1 and addresses[own.start] == 0):  # a constant needs only sums
-                sums = column_sums(addresses[other], centres[other], codes, other.stop - other.start, values, start)
-                block = sums.reshape(1, sums.size)
+                values[i] = u[i] * v[i]
+            right, shifts = addresses[other], centres[other]
+            if own.stop - own.start == 1 and addresses[own.start] == 0:  # a constant needs only sums
+                block = column_sums(right, shifts, codes, right.size, values, start).reshape(1, right.size)
             else:
-                block = column_products(
-                    addresses[own], centres[own], addresses[other], centres[other], a == b, values, start
-                )
-            for j in range(len(block)):
-                for k in range(block.shape[1]):
-                    if b > a:
-                        gradient[own.start + k] = block[j, k]
-                    else:
-                        products[own.start + j, other.start + k] = products[other.start + k, own.start + j] = block[
-                            j, k
-                        ]
+                block = column_products(addresses[own], centres[own], right, shifts, a == b, values, start)
+            for j in range(own.start, own.stop):
+                for k in range(other.start, other.stop):
+                    products[j, k] = products[k, j] = block[j - own.start, k - other.start]
     return total, gradient, products
 
 
