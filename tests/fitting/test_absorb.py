@@ -14,6 +14,7 @@ from modelpick.fitting.effects import Effects
 from modelpick.fitting.fit import Fitter, fit_model
 from modelpick.fitting.plan import ModelSpec
 from modelpick.fitting.specification import prepare
+from modelpick.fitting.summary import summarise
 
 FAMILIES = {"gaussian": "y", "lognormal": "positive", "poisson": "count"}
 FACTORS = [["firm"], ["year", "firm"], ["firm", "year", "shop"], ["region", "firm", "year"]]
@@ -234,6 +235,30 @@ def test_searches_equal_those_that_keep_the_dummies(api, path, family, criterion
 def test_relations_know_absorbed_spans(api, family, a, b, relation):
     a, b = ({"formula": f"{FAMILIES[family]} ~ {terms}", "family": family, "absorb": own} for terms, own in (a, b))
     assert api.post("vuong", data={"columns": panel(7)}, a=a, b=b)["relation"] == relation
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_estimated_leverages_give_nearly_the_tic_of_exact_ones(kernels, monkeypatch, family):
+    columns = panel(9, rows=4000, firms=500)
+    columns |= {"shop": np.random.default_rng(0).integers(400, size=4000)}
+
+    def traces():
+        source = Source(
+            Table.of_columns({name: own.tolist() for name, own in columns.items()}), "w", "sampling_weights"
+        )
+        specs = (
+            ModelSpec(formula=f"{FAMILIES[family]} ~ {terms}", family=family, absorb=["firm", "shop"])
+            for terms in ("x", "x + z")
+        )
+        fits = [fit_model(prepare(source, spec)) for spec in specs]
+        return [summarise(fit)[-1] for fit in fits], [notice.code for notice in fits[0].model.sample.warnings]
+
+    exact, warnings = traces()
+    monkeypatch.setattr(projection, "_DIRECT_LEVELS", 0)
+    estimated, further = traces()
+    assert (warnings, further) == ([], ["estimated_tic"])
+    assert estimated == pytest.approx(exact, rel=0.02)
+    assert np.diff(estimated) == pytest.approx(np.diff(exact), abs=0.1)
 
 
 def test_effects_extend_to_new_rows_whose_levels_are_linked(kernels):

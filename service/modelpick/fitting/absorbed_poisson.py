@@ -14,12 +14,11 @@ from modelpick.arrays import Matrix, Vector, kernel
 from modelpick.budget import map_shared, reserve_cells, scratch
 from modelpick.fitting import newton
 from modelpick.fitting.likelihood import Block, Likelihood
-from modelpick.fitting.projection import Levels, Projection
+from modelpick.fitting.projection import ROUGHLY, Levels, Projection
 from modelpick.fitting.regressors import Regressors
 from modelpick.numerics.columns import Codes, Columns
 
 _NEVER = -1000.0  # a predictor whose mean is 0 to the last digit
-_ROUGHLY = 1e-6  # the tolerance for the effects of a step that is far from the peak
 _SETTLED = 1e-8  # the largest move of a predictor that is left undone
 _FLAT = 1e-12  # a curvature, as a share of the largest that there could be
 _NEAR_PEAK, _FALLING, _VANISHED = 1.0, 0.5, 1e-7  # a gain, a move and a mean
@@ -95,7 +94,7 @@ class _Climb:
         sums[:-1] = regressors.from_columns(sums[:-1])
         with scratch():
             projection = Projection(levels, means)
-            effects = projection.solve(sums, total, _ROUGHLY) if roughly else projection.solve(sums, total)
+            effects = projection.solve(sums, total, ROUGHLY) if roughly else projection.solve(sums, total)
         explained = effects[:-1] @ sums.T
         gradient = regressors.sums(errors, 0) - explained[:, -1]
         curvatures, directions = np.linalg.eigh(products - explained[:, :-1])

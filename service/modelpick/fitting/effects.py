@@ -14,6 +14,12 @@ from modelpick.results import Notice
 
 _NULL = 1e-6  # a singular value of what random effects of size 1 leave undetermined
 _PROBING_CELLS = 1e8  # rows times probes
+_LEVERAGE_PROBES = 16
+_ESTIMATED_TIC = Notice(
+    "estimated_tic",
+    "The absorbed factors have so many levels that their share of tic is estimated. Its error is nearly the same in "
+    "all models with these effects, so compare only those.",
+)
 
 
 @kernel
@@ -47,7 +53,7 @@ def _roots(codes: Codes, first: int, second: int, size: int) -> Indices:
 
 
 class Effects:
-    def __init__(self, codes: Sequence[Indices], names: Sequence[str] = ()) -> None:
+    def __init__(self, codes: Sequence[Indices], names: Sequence[str] = (), probes: int = 0) -> None:
         """Each factor's codes run from 0 without a gap."""
         ordered = sorted(((int(own.max()) + 1, own) for own in codes), key=lambda factor: -factor[0])
         needed = [
@@ -58,13 +64,18 @@ class Effects:
         self.names, self._all_codes = frozenset(names), codes
         self.codes = [own for _, own in needed]
         """The widest first, and without any that only groups the levels of another."""
-        self.levels = Levels(self.codes, [count for count, _ in needed])
+        self.levels = Levels(self.codes, [count for count, _ in needed], probes)
         self._projection: Projection | None = None
 
     @classmethod
     def of(cls, sample: Sample, names: Sequence[str]) -> "Effects":
         reserve_cells(3 * len(names) * sample.rows, "the absorbed effects")
-        return cls([sample.groups(name)[0] for name in sorted(names)], names)
+        # Under sampling weights tic is the only criterion, so an estimate of it is better than none.
+        probes = _LEVERAGE_PROBES * (sample.weighting.kind == "sampling_weights")
+        effects = cls([sample.groups(name)[0] for name in sorted(names)], names, probes)
+        if probes and not effects.under(sample.weighting.metric).direct:
+            sample.warnings.append(_ESTIMATED_TIC)
+        return effects
 
     def under(self, weights: Vector) -> Projection:
         """The last is kept, since models with the same effects all ask for it."""

@@ -27,6 +27,7 @@ _DENSE_CELLS = 4  # for each row, in a cross-tabulation that is kept whole
 _FLAT = 1e-11  # a pivot's share of its level's weight
 _WEIGHTLESS = 1e-300
 _TOLERANCE = 1e-12  # of a vector's length: what an iteration may leave of its projection
+ROUGHLY = 1e-6  # the same, where the result is only a step or a sample
 _QUICK_STEPS, _MOST_STEPS = 50, 3000
 _DIRECT_ERROR, _ITERATED_ERROR = 1e-12, 1e-9  # bounds on a residual's error, as shares of the vector's spread
 
@@ -64,8 +65,9 @@ def _subtract_levels(codes: Codes, effects: Vector, values: Vector, centre: floa
 class Levels:
     """The levels of some factors, numbered through. The first factor is the widest."""
 
-    def __init__(self, codes: Sequence[Indices], counts: Sequence[int]) -> None:
-        self.edges = list(accumulate(counts, initial=0))
+    def __init__(self, codes: Sequence[Indices], counts: Sequence[int], probes: int = 0) -> None:
+        """`probes` estimate the leverages where they cannot be computed."""
+        self.edges, self.probes = list(accumulate(counts, initial=0)), probes
         self.widest, self.size = self.edges[1], self.edges[-1]
         self.codes = np.empty((len(codes), codes[0].size), np.uint32)
         for own, first, row in zip(codes, self.edges, self.codes, strict=False):
@@ -218,13 +220,27 @@ class Projection:
         map_shared(subtract, range(count), rows)
         return residuals, blur
 
+    def _probed_leverages(self) -> Vector:
+        """The widest factor's, plus the mean square of what the others add to the fit of random signs."""
+        levels, random, roots = self.levels, np.random.default_rng(0), np.sqrt(self.weights)
+        if not levels.probes:
+            return np.full(roots.size, np.nan)
+        reserve_cells(4 * levels.probes * levels.size + 3 * roots.size, "the rows' leverages")
+        sums = np.array([levels.sums(roots, random.choice([-1.0, 1.0], roots.size)) for _ in range(levels.probes)])
+        effects, leverages = self.solve(sums, roots.size, ROUGHLY), self._inverse.take(levels.codes[0])
+        effects[:, : levels.widest] -= sums[:, : levels.widest] * self._inverse
+        for own in effects:
+            checkpoint()
+            leverages += own.take(levels.codes).sum(axis=0) ** 2 / levels.probes
+        return leverages
+
     @lazy
     def leverages(self) -> Vector:
-        """Of each row, if its own weight were 1. NaN unless the solution is direct."""
+        """Of each row, if its own weight were 1. Unless the solution is direct, they are estimated or NaN."""
         codes, widest = self.levels.codes, self.levels.widest
         reserve_cells(2 * self.weights.size, "the rows' leverages")
         if not self.direct or not self._blocks:
-            return self._inverse.take(codes[0]) if self.direct else np.full(self.weights.size, np.nan)
+            return self._inverse.take(codes[0]) if self.direct else self._probed_leverages()
         (kept, lower), size = self._cholesky, self._table.shape[1]
         inverse, root = np.zeros((size, size)), inverse_of_lower(lower)
         inverse[np.ix_(kept, kept)] = root.T @ root
