@@ -25,6 +25,7 @@ _DIRECT_LEVELS = 1000
 _DIRECT_WORK = 2e8  # pairs of cells that share a level of the widest factor
 _DENSE_CELLS = 4  # for each row, in a cross-tabulation that is kept whole
 _FLAT = 1e-11  # a pivot's share of its level's weight
+_SEED = 7_340_981_265  # an unusual one, or simulated levels would follow the same numbers as the signs
 _WEIGHTLESS = 1e-300
 _TOLERANCE = 1e-12  # of a vector's length: what an iteration may leave of its projection
 ROUGHLY = 1e-6  # the same, where the result is only a step or a sample
@@ -222,7 +223,7 @@ class Projection:
 
     def _probed_leverages(self) -> Vector:
         """The widest factor's, plus the mean square of what the others add to the fit of random signs."""
-        levels, random, roots = self.levels, np.random.default_rng(0), np.sqrt(self.weights)
+        levels, random, roots = self.levels, np.random.default_rng(_SEED), np.sqrt(self.weights)
         if not levels.probes:
             return np.full(roots.size, np.nan)
         reserve_cells(4 * levels.probes * levels.size + 3 * roots.size, "the rows' leverages")
@@ -232,7 +233,7 @@ class Projection:
         for own in effects:
             checkpoint()
             leverages += own.take(levels.codes).sum(axis=0) ** 2 / levels.probes
-        return leverages
+        return np.asarray(leverages)
 
     @lazy
     def leverages(self) -> Vector:
