@@ -22,11 +22,11 @@ NEW = {"x": [-1, 3, 12], "g": ["mid", "mid", "low"], "flag": [True] * 3}
 def design(right, columns=COLUMNS, weights=None, purpose="fit"):
     table = Table.of_columns(columns)
     formula = read_formula(f"y ~ {right}", table)
-    return build_design(formula, Sample(table, formula.response_uses() + formula.predictor_uses(), weights), purpose)
+    return build_design(formula, Sample(table, formula.response_uses() + formula.predictor_uses, weights), purpose)
 
 
 def at(built, columns):
-    return built.at(built.sample.new_rows(Table.of_columns(columns), built.formula.predictor_uses()))
+    return built.at(built.sample.new_rows(Table.of_columns(columns), built.formula.predictor_uses))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from formulaic import model_matrix
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from modelpick.budget import Budget
 from modelpick.data.source import Source
 from modelpick.data.table import Table
 from modelpick.errors import Refusal
@@ -113,3 +114,16 @@ def test_any_text_gives_a_finite_design_or_a_refusal(formula):
     else:
         assert built.columns.shape == (len(built.names), 80)
         assert np.isfinite(built.columns).all()
+
+
+def test_a_formula_that_was_read_before_follows_the_columns_roles_and_limit_of_this_request(monkeypatch):
+    def labels(names, weights=None):
+        source = Source(Table.of_columns({name: COLUMNS[name] for name in names}), weights)
+        return prepare(source, ModelSpec(formula="y ~ .")).design.labels
+
+    assert labels(["y", "a", "code"]) == ["a", "code"]
+    assert labels(["y", "code", "a"]) == ["code", "a"]
+    assert labels(["y", "a", "code"], weights="code") == ["a"]
+    monkeypatch.setattr(Budget, "max_design_columns", 1)
+    with pytest.raises(Refusal, match="expands to more terms"):
+        labels(["y", "a", "code"])

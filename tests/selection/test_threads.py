@@ -12,6 +12,7 @@ from modelpick.comparison.vuong import VuongOptions
 from modelpick.criteria.definitions import CRITERIA
 from modelpick.data.source import Source
 from modelpick.data.table import Table
+from modelpick.errors import Refusal
 from modelpick.fitting.plan import ModelSpec
 from modelpick.fitting.specification import prepare
 from modelpick.selection import likelihood
@@ -65,6 +66,28 @@ def test_fits_and_averages_on_four_threads_give_the_answer_of_one(kernels, monke
         job = Job(Settings(), Cores(4, 1), time.monotonic())
         with job:
             assert under(job, search, *request, average=terms != 14) == alone
+
+
+@pytest.mark.parametrize("failing", [{1}, {2}, {1, 2}, {1, 2, 3}])
+def test_whether_failed_candidates_end_a_search_does_not_depend_on_the_threads(kernels, monkeypatch, failing):
+    blocks, y = larger_problem(0, k=6)
+
+    def problem(fit, **_):
+        return Refusal("Stuck.") if failing & set(fit.columns.tolist()) else None
+
+    def outcome():
+        try:
+            return search(blocks | {"y": 1.0 * (y > 0)}, blocks, "binomial").models
+        except Refusal as refusal:
+            return refusal.detail
+
+    monkeypatch.setattr(likelihood.Fit, "problem", problem)
+    alone = outcome()
+    monkeypatch.setattr(likelihood, "_DEAR_FIT", 0)
+    for _ in range(3):
+        job = Job(Settings(), Cores(4, 1), time.monotonic())
+        with job:
+            assert under(job, outcome) == alone
 
 
 def test_a_request_that_waits_for_a_core_holds_nothing_that_another_needs(kernels):

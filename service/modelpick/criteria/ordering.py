@@ -49,6 +49,13 @@ def usable_criterion(name: str, context: Context) -> Criterion:
     return CRITERIA[name]
 
 
+def undefined_criterion(name: str, context: Context, subject: str) -> Refusal:
+    detail = f"{name} is undefined for {subject}; there may be too few rows."
+    if CRITERIA[name].needs_rows and context.shared_parameters > 1:
+        detail += " Or the factors in absorb, besides the widest, have too many levels for the leverages that it needs."
+    return Refusal(detail, "criterion")
+
+
 def saturation_notices(k: float, n: float, criterion: str) -> list[Notice]:
     """For a search that ends on a model with fewer residual degrees of freedom than coefficients."""
     if 2 * (k - 1) <= n:
@@ -156,7 +163,7 @@ class Ranking:
         own = self.ranks[self._row]
         self.order: Indices = own.argsort()[own.size - np.count_nonzero(own) :]
         if not self.order.size:
-            raise Refusal(f"{criterion} is undefined for every candidate; there may be too few rows.", "criterion")
+            raise undefined_criterion(criterion, context, "every candidate")
         self.least_loss = float(self.losses[self._row, self.order[0]])
         self.deltas: Vector = np.maximum(self.losses[self._row] - self.least_loss, 0.0)
 

@@ -13,6 +13,7 @@ from modelpick.budget import check_points, checkpoint
 from modelpick.errors import Refusal
 from modelpick.results import defined
 
+_POINT_TOLERANCE = 1e-9
 _SHIFTS = np.array([2.0, 4.0, 6.0])
 _FLAT = 1e-14  # far past the peak the slope underflows to 0, which must not pass for the peak
 _MAX_WIDENINGS = 60  # of a bracket
@@ -73,7 +74,7 @@ def minimax_regret_point(q: int, df: int) -> float:
             low, high = low / 1.5, low
         else:
             break
-    return optimize.brentq(imbalance, low, high, xtol=1e-9)
+    return optimize.brentq(imbalance, low, high, xtol=_POINT_TOLERANCE)
 
 
 @dataclass(frozen=True)

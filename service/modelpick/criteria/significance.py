@@ -16,6 +16,7 @@ from modelpick.criteria.risk import minimax_regret_point, upper_f_point
 from modelpick.errors import Refusal
 from modelpick.results import defined
 
+_POINT_TOLERANCE = 1e-14  # relative, since a point may be near 0
 _MAX_MINIMAX_POINTS = 1_000
 Rule = Callable[[int, int, int, float], float]
 """From n, p, q and alpha."""
@@ -40,7 +41,7 @@ def _sawa_point(n: int, p: int, q: int, alpha: float) -> float:
 
     # The expression may rise before it falls, but it crosses zero once: its slope in W is zero at most once below 1.
     high = 2 * (p + q + 2) / n
-    return math.expm1(optimize.brentq(excess, 0, high, xtol=1e-300, rtol=1e-14)) * (n - p - q) / q
+    return math.expm1(optimize.brentq(excess, 0, high, xtol=math.ulp(0), rtol=_POINT_TOLERANCE)) * (n - p - q) / q
 
 
 RULES: dict[str, Rule] = {

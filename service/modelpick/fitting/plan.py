@@ -125,7 +125,9 @@ class Plan:
         uses += [(name, "groups") for name in self.absorbed]
         for role, node in self.roles.items():
             uses += [(node.text, "open_ended")] if role == "upper" else uses_of(node)
-        return uses + [use for formula in self.formulas.values() for use in formula.predictor_uses()]
+        for formula in self.formulas.values():
+            uses += formula.predictor_uses
+        return uses
 
 
 def fields_taken(family: Family) -> list[str]:
@@ -182,7 +184,7 @@ def _side_formula(field: str, text: str, table: Table, reserved: set[str], respo
 def _absorbed(spec: ModelSpec, table: Table, family: Family, fields: list[str], response: str) -> tuple[str, ...]:
     """`fields` are those of the model that take it beyond a plain regression."""
     names = tuple(sorted({table.resolve(name, "absorb") for name in spec.absorb}))
-    if names and (not (takes := "absorb" in fields_taken(family)) or fields):
+    if not (takes := "absorb" in fields_taken(family)) or fields:
         model = f"a model with {fields[0]}" if takes else f"the {family.name} family with the {family.link} link"
         raise Refusal(
             f"absorb is for normal linear and Poisson models. In {model}, effects that each rest on a few rows would "
@@ -223,6 +225,8 @@ def _plan(spec: ModelSpec, source: Source, reserved: set[str]) -> Plan:
             continue
         taken = reserved | {name for name, _ in formula.response_uses()}
         formulas[part] = _side_formula(field, text, table, taken, response)
+    if not spec.absorb:
+        return Plan(spec, family, response, formulas, roles)
     beyond = [*roles, *(["dispersion_formula"] if "dispersion" in formulas else [])]
     return Plan(spec, family, response, formulas, roles, _absorbed(spec, table, family, beyond, response))
 
@@ -233,7 +237,8 @@ def plan_models(source: Source, specs: Sequence[ModelSpec]) -> tuple[list[Plan],
     groups: list[ColumnUse] = [(table.resolve(name, "clusters"), "groups") for name in source.clusters]
     reserved = {name for name, _ in groups} | ({weights} if weights is not None else set())
     for spec in specs:
-        reserved |= {table.resolve(name, *spec.path, "absorb") for name in spec.absorb}
+        for name in spec.absorb:
+            reserved.add(table.resolve(name, *spec.path, "absorb"))
         for field in _COLUMN_FIELDS:
             if isinstance(name := getattr(spec, field), str):
                 reserved.add(table.resolve(name, *spec.path, field))

@@ -66,6 +66,7 @@ class Formula:
             return self.failures.parts[0]
         return Node("chain", "+", (self.successes, self.failures))
 
+    @lazy
     def predictor_uses(self) -> list[ColumnUse]:
         return [use for variable in (*self.variables, *self.offsets) for use in uses_of(variable)]
 

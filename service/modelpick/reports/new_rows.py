@@ -63,7 +63,7 @@ def _columns_at(design: Design, sample: Sample, terms: Sequence[int] | None) -> 
 
 def columns_needed(model: Model, with_trials: bool, terms: Sequence[int] | None = None) -> list[ColumnUse]:
     formulas = (_formula_with(design, terms if part == "mean" else None) for part, design in model.designs.items())
-    uses = [use for formula in formulas for use in formula.predictor_uses()]
+    uses = [use for formula in formulas for use in formula.predictor_uses]
     uses += uses_of(extra) if (extra := _extra(model, with_trials)) else []
     return uses + [(name, "groups") for name in model.plan.absorbed]
 

@@ -26,6 +26,7 @@ from modelpick.selection.space import Space
 from modelpick.selection.walker import Walker
 
 _SECONDS_PER_FIT, _SECONDS_PER_ROW, _SECONDS_PER_PRODUCT = 1.2e-4, 4e-8, 4e-10
+_SHORTEST_RUN = 4  # fits that are made at once
 _STARTS = 6  # about how many climbs a family with several peaks takes
 _TRACE_SHARE = 0.25  # of a fit's cost
 _DEAR_FIT = 1e-3  # seconds; from here on the interpreter's share of a fit is small
@@ -68,6 +69,8 @@ class LikelihoodScorer(Scorer):
         self._anchor: Fit | None = None
         self._known: dict[bytes, _Entry] = {}
         self._failures: dict[bytes, Refusal] = {}
+        self._tallied: set[bytes] = set()
+        self._tallied_failures = 0
         self._overdispersion: list[Notice] | None = None
         everything = np.ones(len(model.design.labels), np.bool_)
         full_cost, estimated = self._fit_costs(len(model.design.names)), math.nan
@@ -86,13 +89,13 @@ class LikelihoodScorer(Scorer):
         self.context = Context(model.sample.n, c_hat=given_c_hat or estimated, pseudo_likelihood=pseudo)
 
     def start_from(self, mask: Mask) -> None:
-        if mask.tobytes() in self._failures:
-            return
-        with scratch():
-            fit = self.fit(mask)
-            self._remember(mask, fit)
-        if self._anchor is None or (fit.peak.converged and not fit.boundary):
-            self._anchor = fit
+        if mask.tobytes() not in self._failures:
+            with scratch():
+                fit = self.fit(mask)
+                self._remember(mask, fit)
+            if self._anchor is None or (fit.peak.converged and not fit.boundary):
+                self._anchor = fit
+        self._tally(mask)
 
     def fit(self, mask: Mask) -> Fit:
         checkpoint()
@@ -106,10 +109,10 @@ class LikelihoodScorer(Scorer):
             deviance, problem = -2 * fit.log_likelihood if usable else math.nan, fit.problem(allow_separation=True)
             entry = _Entry(deviance, fit.n_parameters, math.nan, aliased, fit.separated, problem is not None, None)
             if problem:
-                self._note_failure(mask, problem)
-                entry = entry._replace(
-                    report=_Report(Estimates(*np.full((2, len(self.model.coefficient_names)), np.nan)), [])
-                )
+                detail = f"In the candidate with {quote_all(self.labels(mask)) or 'no terms'}: {problem.detail}"
+                self._failures[mask.tobytes()] = Refusal(detail, *problem.path)
+                unknown = Estimates(*np.full((2, len(self.model.coefficient_names)), np.nan))
+                entry = entry._replace(report=_Report(unknown, []))
         if with_rows and not entry.failed:
             entry = entry._replace(trace=fit.trace())
         if (with_report or self._keeps_reports) and not entry.report:
@@ -117,12 +120,20 @@ class LikelihoodScorer(Scorer):
         self._known[mask.tobytes()] = entry
         return entry
 
-    def _note_failure(self, mask: Mask, problem: Refusal) -> None:
-        """Failures are slow, so where they are the rule the search ends at once."""
-        detail = f"In the candidate with {quote_all(self.labels(mask)) or 'no terms'}: {problem.detail}"
-        self._failures[mask.tobytes()] = Refusal(detail, *problem.path)
-        if 2 * len(self._failures) > len(self._known) + 2:
-            raise Refusal(detail, *problem.path)
+    def _tally(self, mask: Mask) -> None:
+        """Failures are slow, so where they are the rule the search ends at once.
+
+        Only the models that a single thread has asked for count, in its order, so that no race decides this.
+        """
+        if (key := mask.tobytes()) not in self._tallied:
+            self._tallied.add(key)
+            self._tallied_failures += key in self._failures
+            if 2 * self._tallied_failures > len(self._tallied) + 1:
+                self._refuse_if_failed(mask)
+
+    def _refuse_if_failed(self, mask: Mask) -> None:
+        if failure := self._failures.get(mask.tobytes()):
+            raise Refusal(failure.detail, *failure.path)
 
     def _report(self, fit: Fit) -> _Report:
         estimates = fit.estimates()
@@ -153,9 +164,15 @@ class LikelihoodScorer(Scorer):
         return Fits(deviance, k, undefined, undefined, trace if with_rows else undefined)
 
     def score_many(self, masks: Masks, with_rows: bool = False) -> Fits:
-        if self.threaded:
-            distinct = list({mask.tobytes(): mask for mask in masks}.values())
-            map_shared(lambda mask: self._entry(mask, with_rows), distinct)
+        new = list({key: mask for mask in masks if (key := mask.tobytes()) not in self._tallied}.values())
+        while new:  # in runs that grow, so that a hopeless list is given up early
+            length = max(len(self._tallied), _SHORTEST_RUN)
+            run, new = new[:length], new[length:]
+            if self.threaded:
+                map_shared(lambda mask: self._entry(mask, with_rows), run)
+            for mask in run:
+                self._entry(mask, with_rows)
+                self._tally(mask)
         return self.score(masks, with_rows)
 
     def _fit_costs(self, columns: Array | float) -> Vector:
@@ -196,8 +213,7 @@ class LikelihoodScorer(Scorer):
 
     def notices(self, mask: Mask) -> list[Notice]:
         notices = self._reported(mask).notices + (self._overdispersion or [])
-        if failure := self._failures.get(mask.tobytes()):
-            raise Refusal(failure.detail, *failure.path)
+        self._refuse_if_failed(mask)
         if self._failures:
             detail = "Some candidates have no proper fit, and are ranked by the likelihood that they reached."
             notices.append(Notice("failed_candidates", f"{detail} {self._failures[min(self._failures)].detail}"))

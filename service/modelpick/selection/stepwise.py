@@ -10,7 +10,7 @@ from pydantic import Field, FiniteFloat, model_validator
 from modelpick.arrays import Indices, Mask, Vector
 from modelpick.criteria.definitions import CriterionName, Fits
 from modelpick.criteria.f_test import f_test
-from modelpick.criteria.ordering import Ranking, usable_criterion
+from modelpick.criteria.ordering import Ranking, undefined_criterion, usable_criterion
 from modelpick.criteria.significance import RULES, RuleName
 from modelpick.data.table import Table
 from modelpick.errors import Refusal
@@ -169,7 +169,7 @@ class _Stepper:
         # A criterion that is undefined for want of rows may be defined once some terms have gone.
         if math.isnan(self.fits.deviance[0] if self.by_test or (start & space.free).any() else self.loss):
             scorer.notices(start)  # which refuses a model that has no fit, with the reason
-            raise Refusal(f"{criterion} is undefined for the starting model; it has too few rows.", "criterion")
+            raise undefined_criterion(criterion, scorer.context, "the starting model")
         self.walker = scorer.walker(start, self.criterion.needs_rows)
         self.out_of_df = False
 

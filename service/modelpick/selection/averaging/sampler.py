@@ -164,10 +164,8 @@ class Sampler:
 
     def _move(self, masks: Masks, heights: Vector, log_odds: Vector) -> Mask:
         taken: Mask = log_odds > -self._random.exponential(size=len(masks))
-        self._masks, self._heights = (
-            np.where(taken[:, None], masks, self._masks),
-            np.where(taken, heights, self._heights),
-        )
+        self._masks = np.where(taken[:, None], masks, self._masks)
+        self._heights = np.where(taken, heights, self._heights)
         return taken
 
     def _walk(self, steps: int, descending: bool = False) -> list[Masks]:
@@ -262,10 +260,8 @@ class Sampler:
         reserve_cells(_MOST_STATE_CELLS / 2, "the sampled models")
         for _ in range(_MOST_STAGES):
             sample = np.concatenate(states[:: math.ceil(len(states) * self._chains / _MOST_DRAWS)])
-            guess, known = (
-                _Guess.fitted(self._space, sample, len(sample) / _STATES_PER_SWEEP),
-                self._best_met(witnesses),
-            )
+            guess = _Guess.fitted(self._space, sample, len(sample) / _STATES_PER_SWEEP)
+            known = self._best_met(witnesses)
             stage, scored, self._taken = _Stage([], [], []), self._scored, 0.0
             with suppress(OutOfTime):
                 for _ in range(rounds):

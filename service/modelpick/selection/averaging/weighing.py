@@ -55,10 +55,8 @@ class Weighing:
 
     def thinned(self, most: int) -> Iterator[Group]:
         """The groups, with about so many positive weights at most. If all fit, only negligible ones go."""
-        threshold, carried = (
-            self.pool.weight * (_NEGLIGIBLE_WEIGHT / self.count if self.count <= most else 1 / most),
-            0.5,
-        )
+        threshold = self.pool.weight * (_NEGLIGIBLE_WEIGHT / self.count if self.count <= most else 1 / most)
+        carried = 0.5
         for group in self.groups():
             weights, carried = _thin(group.weights, threshold, carried)
             yield group._replace(weights=weights)
@@ -145,11 +143,8 @@ class Scales:
         return Group(masks, batch, self._weights(batch.fits))
 
     def _enumerate(self, space: Space, count: int, per_batch: int) -> Weighing:
-        runs, lock, width = (
-            enumerate(space.runs(per_batch)),
-            threading.Lock(),
-            len(self._scorer.model.coefficient_names),
-        )
+        runs, lock = enumerate(space.runs(per_batch)), threading.Lock()
+        width = len(self._scorer.model.coefficient_names)
 
         def pool_next(_: int) -> tuple[int, Pool]:
             with lock:

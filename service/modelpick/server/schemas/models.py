@@ -30,7 +30,7 @@ class WithData(Timed):
 
     @model_validator(mode="after")
     def _has_one_kind_of_weights(self) -> Self:
-        if sum(getattr(self, kind) is not None for kind in _WEIGHT_KINDS) > 1:
+        if len(self.model_fields_set.intersection(_WEIGHT_KINDS)) > 1:
             raise ValueError("Give at most one of weights, precision_weights and sampling_weights")
         return self
 
