@@ -129,10 +129,9 @@ def _by_name(rows: Iterable[list[Any]]) -> list[dict[str, Any]]:
 
 def all_losses(fits: Fits, context: Context) -> Matrix:
     """One row per criterion."""
-    losses = np.full((len(NAMES), fits.k.size), np.nan)
-    for row, (name, criterion) in enumerate(CRITERIA.items()):
-        if not obstacle(name, context):
-            losses[row] = criterion.loss(fits, context)
+    undefined = np.full(fits.k.size, np.nan)
+    rows = [undefined if obstacle(name, context) else own.loss(fits, context) for name, own in CRITERIA.items()]
+    losses = np.array(rows)
     losses[np.isinf(losses)] = np.nan
     return losses
 
@@ -186,9 +185,9 @@ class Ranking:
 
     def describe(self, models: Indices, weights: Vector, known_places: float = math.inf) -> list[dict[str, Any]]:
         """The fields of RankedModel for each of the given models."""
-        fits, places = self.fits, self.ranks.T[models]
+        fits, places = self.fits, self.ranks.take(models, axis=1).T
         others = [fits.k, fits.deviance, fits.rss, self.deltas, weights]
-        numbers = np.concatenate([_values(self.losses), others]).T[models]
+        numbers = np.concatenate([_values(self.losses), others]).take(models, axis=1).T
         rows, total_ss = _with_nulls(numbers, ~np.isfinite(numbers)), self.context.total_ss
         described = []
         for row, values, ranks in zip(rows, _by_name(rows), _by_name(_with_nulls(places, places == 0)), strict=True):

@@ -135,10 +135,15 @@ def _table(fit: Fit, part: Part, covariance: Covariance, level: float) -> list[T
 
 
 def _criteria(fit: Fit, inflation: float) -> CriterionValues:
-    context = Context(fit.model.sample.n)
-    if fit.least_squares:  # one model has no full model to be measured against
-        context = replace(fit.least_squares.context, full_rss=math.nan, full_variance=math.nan, cp_variance=math.nan)
-    context = replace(context, c_hat=inflation, pseudo_likelihood=fit.model.sample.weighting.kind == "sampling_weights")
+    sample = fit.model.sample
+    context = replace(
+        fit.least_squares.context if fit.least_squares else Context(sample.n),
+        full_rss=math.nan,  # one model has no full model to be measured against
+        full_variance=math.nan,
+        cp_variance=math.nan,
+        c_hat=inflation,
+        pseudo_likelihood=sample.weighting.kind == "sampling_weights",
+    )
     return criterion_values(all_losses(Fits(*np.array([summarise(fit)]).T), context))[0]
 
 

@@ -82,9 +82,9 @@ def describe_subsets(
     """The fields of RankedSubset for each of the models shown."""
     reserve_cells(shown.size * (_CELLS_PER_SUBSET + 2 * masks.shape[1]), "the models")
     design, described = scorer.model.design, ranking.describe(shown, weights, known_places)
-    for fields, mask in zip(described, masks[shown], strict=True):
-        aliased = [design.names[j] for j in scorer.aliased(mask) if j not in design.spare]
-        fields.update(terms=scorer.labels(mask), aliased=aliased, separated=scorer.separated(mask))
+    for fields, mask in zip(described, masks.take(shown, axis=0), strict=True):
+        fields["terms"], fields["separated"] = scorer.labels(mask), scorer.separated(mask)
+        fields["aliased"] = [design.names[j] for j in scorer.aliased(mask) if j not in design.spare]
     return described
 
 
