@@ -48,12 +48,12 @@ def _of_fits(evidence: Evidence, first: Linearised, second: Linearised, seed: in
     spread = variance_of_sum(net * np.sqrt(1 + (a.echoes + b.echoes) / 2), rows)
     size = _net_of(evidence.lr, *(a.total - b.total + a.doubts - b.doubts).tolist())
     if not size or len({(own.fit.peak.likelihood.family, own.fit.model.logged) for own in (first, second)}) == 1:
-        return Lead(size, spread.trace, spread.design_df)
+        return Lead(size, spread.trace, min(spread.design_df, evidence.residual_df))
     # Families differ in their tails. A sample that misses those both favours the lighter and understates the variance.
     winner, loser = (first, second) if size > 0 else (second, first)
     with scratch():
         tied = rows.n * variance_at_a_tie(winner.fit, loser.fit, seed)
-    return Lead(size, spread.trace, spread.df, max(tied - evidence.plain_variance, 0.0))
+    return Lead(size, spread.trace, min(spread.df, evidence.residual_df), max(tied - evidence.plain_variance, 0.0))
 
 
 def _restored_trace(model: Contender, rows: Rows) -> float:
