@@ -21,6 +21,7 @@ from modelpick.numerics.jets import VALUE
 
 _BOOTSTRAP_ROWS = 1000  # the null distribution has settled by then, so a larger table is thinned
 _TIED_ROWS = 2000
+_TILT = 0.4  # the winner's share. It is under half because a mixture at a tie keeps more of the loser's tails.
 _TIE = 1e-6
 _ENOUGH_EXCEEDANCES = 15
 _LEAST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 19, 199, 1999
@@ -77,7 +78,7 @@ def _as_seen_by(model: Model, own: Observations, drawn: Observations, logged: bo
 
 
 def variance_at_a_tie(winner: Fit, loser: Fit, seed: int) -> float:
-    """Of a row's difference in log-likelihood, under the geometric mean of the two fitted densities."""
+    """Of a row's difference in log-likelihood, under a geometric mean of the two fitted densities."""
     if not can_simulate(loser.model.observations) or winner.model.levels != loser.model.levels:
         return 0.0  # a model of levels sees codes, which mean nothing to another
     reserve_cells(_TIED_ROWS * (winner.n_parameters + loser.n_parameters + 60), "the simulated rows")
@@ -94,7 +95,7 @@ def variance_at_a_tie(winner: Fit, loser: Fit, seed: int) -> float:
     differences = differences[np.isfinite(differences) & (support.low <= seen.y) & (seen.y <= support.high)]
     if not differences.size:
         return 0.0
-    return float(np.cov(differences, aweights=np.exp((differences - differences.max()) / 2), ddof=0))
+    return float(np.cov(differences, aweights=np.exp(_TILT * (differences - differences.max())), ddof=0))
 
 
 class Bootstrap:
