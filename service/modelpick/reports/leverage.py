@@ -25,6 +25,7 @@ from modelpick.numerics.orthogonal import subtract
 LITTLE_SEEN = 0.25
 """Of a variance. Below this share a standard error would be under half the truth."""
 _NEARLY_SINGULAR = 0.01
+_CHEAP_PRODUCTS = 200_000
 _BLOCK_CELLS, _BLOCK_ROWS = 200_000, 2048
 
 
@@ -40,11 +41,12 @@ class Shortfall(NamedTuple):
 
 
 def shortfalls(fit: Fit, rows: Rows, meats: Sequence[Matrix]) -> list[Shortfall]:
-    """For each kind of cluster, or the rows themselves, whose meat is small enough to be worth the passes."""
+    """For each kind of cluster, or the rows themselves. In a large fit, only where a small meat gives cause."""
+    cheap = fit.whitening.size * rows.weights.size <= _CHEAP_PRODUCTS
     return [
         _shortfall(fit, rows, codes)
         for codes, meat in zip_longest(rows.codes, meats)
-        if _suspect(meat, rows.n if codes is None else codes.max() + 1)
+        if cheap or _suspect(meat, rows.n if codes is None else codes.max() + 1)
     ]
 
 
