@@ -97,6 +97,8 @@ SCENARIOS = [
     groups("10 clusters", [8] * 10, OVERLAPPING, 3),
     groups("one of 40 holds 39% of the rows", [100] + [4] * 39, NESTED, 1),
     groups("one of 40 holds 39% of the rows", [100] + [4] * 39, OVERLAPPING, 2),
+    groups("one of 30 holds 58% of the rows", [200] + [5] * 29, NESTED, 1),
+    groups("one of 41 holds 80% of the rows, and is among 14 treated", [800] + [5] * 40, NESTED, 2.5, treated=14),
     groups("30 clusters of 1 to 150 rows", np.geomspace(1, 150, 30).astype(int), NESTED, 1),
     groups("3 of 40 clusters are treated", [10] * 40, NESTED, 3, treated=3),
     series(200, 0.7, NESTED, 0.4),

@@ -21,6 +21,7 @@ NAMES = [scenario.name for scenario in SCENARIOS]
         "absorbed, nested, 3000 by 2, normal",
         "a dummy on 1 of 300 rows, normal",
         "nested, 5 clusters",
+        "nested, one of 41 holds 80% of the rows, and is among 14 treated",
         "nested, AR(0.7), n = 200",
         "sampling weights, lognormal, nested, gaussian, n = 100",
         "poisson within negative binomial, heavy tails, n = 500",

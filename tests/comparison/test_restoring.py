@@ -36,9 +36,17 @@ def nested(api, term, **options):
 
 
 def of_blocks(hat, units, function):
-    """The block diagonal matrix of a function of each unit's block."""
-    blocks = (np.linalg.eigh(hat[np.ix_(units == unit, units == unit)]) for unit in np.unique(units))
-    return linalg.block_diag(*((vectors * function(values.clip(0, 1))) @ vectors.T for values, vectors in blocks))
+    """The block diagonal matrix of a function of each unit's block and number."""
+    blocks = enumerate(np.linalg.eigh(hat[np.ix_(units == unit, units == unit)]) for unit in np.unique(units))
+    return linalg.block_diag(*((u * function(values.clip(0, 1), unit)) @ u.T for unit, (values, u) in blocks))
+
+
+def variances_of_others(scores, units):
+    sizes, pairs = np.bincount(units), (units == units[:, None]) / np.bincount(units)[units] ** 2
+    products, own = scores @ scores.T, np.sum(scores**2, axis=1)
+    correlation = np.clip(np.sum(products * pairs * (1 - np.eye(N))) / (own @ (pairs - np.eye(N) * pairs).sum(1)), 0, 1)
+    others = [np.average(rest, weights=rest) for rest in (np.delete(sizes, unit) for unit in range(sizes.size))]
+    return np.minimum((1 + correlation * (np.array(others) - 1)) / (1 + correlation * (sizes - 1)), 1)
 
 
 def written_out(term, units, scales):
@@ -52,7 +60,9 @@ def written_out(term, units, scales):
     if units is None:
         variance, restore = np.diag(rows), np.diag(left(h))
     else:
-        restore, gone = of_blocks(hat, units, left), of_blocks(hat, units, lambda h: h**4)
+        others = variances_of_others(extra * errors[:, None], units)
+        restore = of_blocks(hat, units, lambda h, unit: left(h) / np.sqrt(1 - h + h * others[unit]))
+        gone = of_blocks(hat, units, lambda h, unit: h**4)
         variance = np.outer(restore @ errors, restore @ errors) * (units == units[:, None]) + gone * rows @ gone
     m, together = extra.T @ variance @ extra, np.eye(N) if units is None else units == units[:, None]
     form = restore @ (extra @ extra.T * together) @ restore @ (np.eye(N) - hat)

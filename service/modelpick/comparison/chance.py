@@ -5,7 +5,6 @@ matrix. What is gone of a cluster is taken from its rows, and what is gone of a 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
@@ -13,44 +12,13 @@ import numpy as np
 
 from modelpick.arrays import Cube, IndexRows, Indices, Mask, Matrix, Vector
 from modelpick.budget import reserve_cells, scratch
+from modelpick.comparison.tally import NEGLIGIBLE, Chance, Tally, squared_sizes
 from modelpick.comparison.working import Factor, Predictor, WorkingModel, split
 from modelpick.data.dependence import Rows, add_by_code, crossed, runs_of
 from modelpick.fitting.regressors import Regressors
 
 _LIGHT = 0.01  # a cluster with less leverage than this is left as it is, so that few ever need eigenvectors
 _STAGGERS = 4  # Bartlett's weights are the mean over all ways to cut time into stretches; this many are taken
-_NEGLIGIBLE = 1e-12
-
-
-@dataclass(frozen=True)
-class Chance:
-    """Of M, the variance of the scores in some directions. By chance, 2 lr is a sum of its eigenvalues times Z^2."""
-
-    trace: float = 0.0
-    square: float = 0.0
-    """tr M^2."""
-    expected: float = 0.0
-    """The trace's mean, if the errors were independent and standard normal."""
-    expected_noise: float = 0.0
-    """Half its variance then."""
-    seen_noise: float = 0.0
-    """A bound on half its variance, from the squares of the units' own contributions."""
-
-    def __add__(self, other: "Chance") -> "Chance":
-        return Chance(*(own + more for own, more in zip(vars(self).values(), vars(other).values(), strict=True)))
-
-    def times(self, share: float) -> "Chance":
-        return Chance(*(share * own for own in vars(self).values()))
-
-    @property
-    def design_df(self) -> float:
-        """Satterthwaite's, for the trace (Bell and McCaffrey, 2002)."""
-        return max(self.expected**2 / max(self.expected_noise, 1e-300), 1.0)
-
-    @property
-    def df(self) -> float:
-        """Fewer where a few units carry the variance, down to its root: one wild unit has swollen the trace already."""
-        return max(min(self.design_df, self.trace**2 / max(self.seen_noise, 1e-300)), self.design_df**0.5)
 
 
 class Restored(NamedTuple):
@@ -59,80 +27,12 @@ class Restored(NamedTuple):
     """For each observation, the squared entries of the first predictor's hat matrix outside its own unit."""
 
 
-def _squares(values: Matrix) -> Vector:
-    squares: Vector = np.einsum("ij,ij->j", values, values)
-    return squares
-
-
-class _Tally:
-    """Sums over the units. Unless `in_full`, of the trace alone."""
-
-    def __init__(self, models: Sequence[WorkingModel], maps: Sequence[Matrix], in_full: bool) -> None:
-        self.models, self.maps, self.in_full, self.size = models, maps, in_full, len(maps[0])
-        self.repeats = models[0].repeats
-        self._mapped = [model.predictor.regressors.mixed(own) for model, own in zip(models, maps, strict=True)]
-        self.width = self.size + sum(own.shape[1] for own in maps)
-        self.products = np.zeros((self.size * in_full,) * 2)
-        self.trace = self.expected = self.expected_noise = self.seen_noise = 0.0
-        # The noise has a term for each two units, whose sum is the squared size of one of these matrices.
-        self.across = [np.zeros((own.shape[1] * in_full,) * 2) for own in maps]
-        self.row_weights = np.zeros((len(models), self.repeats.size * in_full))
-        self.pooled = np.zeros(len(models))
-
-    def designs(self, rows: slice) -> list[Matrix]:
-        """For each predictor, what a residual is multiplied by to give the score in the chosen directions."""
-        return [own.rows(rows) * model.roots[rows] for model, own in zip(self.models, self._mapped, strict=True)]
-
-    def add_units(self, scores: Matrix, repeats: Vector, twins: Vector | float = 1.0) -> None:
-        """`twins` is how many times over, at most, the residuals repeat one another."""
-        sizes = _squares(scores)
-        self.trace += float(repeats @ sizes)
-        if self.in_full:
-            self.products += (scores * repeats) @ scores.T
-            self.seen_noise += float(repeats @ (sizes * sizes * twins)) / 2
-
-    def add_rows(self, rows: slice | Indices, designs: Sequence[Matrix]) -> None:
-        repeats, errors = self.repeats[rows], [model.errors(rows) for model in self.models]
-        scores = reduce(np.add, (design * own.restored for design, own in zip(designs, errors, strict=True)))
-        self.add_units(scores, repeats, errors[0].restoring.clip(1, 2))
-        for place, (model, design, own) in enumerate(zip(self.models, designs, errors, strict=True)):
-            if (some := own.gone > _NEGLIGIBLE).any():
-                filled = design[:, some] * (repeats * own.filled)[some]
-                self.trace += float(np.vdot(filled, design[:, some]))
-                self.products += filled @ design[:, some].T if self.in_full else 0
-            if not self.in_full:
-                continue
-            sizes = _squares(design)
-            self.pooled[place] += repeats @ (sizes * own.gone)
-            weights, dense = sizes * own.restoring, model.dense_leverages[rows]
-            free = 1 - model.leverages[rows] + dense
-            self.expected_noise += float(repeats @ (weights * weights * free * (1 - 2 * dense)))
-            self.row_weights[place, rows] = repeats * weights
-
-    def add_hat_blocks(self, place: int, columns: Cube, leverages: Matrix, restoring: Matrix) -> None:
-        """The noise from clusters, whose rows have been turned to the eigenvectors of their hat blocks."""
-        scaled = columns @ self.maps[place].T * np.sqrt(restoring)[..., None]
-        kernels = scaled @ scaled.mT
-        self.expected_noise += float(np.sum(kernels**2 * (1 - leverages[:, :, None] - leverages[:, None, :])))
-        self.across[place] += np.tensordot(columns, kernels @ columns, ((0, 1), (0, 1)))
-
-    def chance(self) -> Chance:
-        if not self.in_full:
-            return Chance(self.trace)
-        noise = self.expected_noise
-        for model, across, weights, pooled in zip(self.models, self.across, self.row_weights, self.pooled, strict=True):
-            if weights.any():
-                across += model.predictor.regressors.products(model.predictor.regressors, weights * model.roots**2, 0)
-            noise += np.sum((model.whitening @ across @ model.whitening.T) ** 2) + pooled**2 / model.residual_df
-        return Chance(self.trace, float(np.sum(self.products**2)), self.expected, float(noise), self.seen_noise)
-
-
-def _by_rows(tally: _Tally) -> Restored:
+def _by_rows(tally: Tally) -> Restored:
     for run in runs_of(tally.repeats.size, tally.width):
         designs = tally.designs(run)
         tally.add_rows(run, designs)
         if tally.in_full:
-            tally.expected += sum(float(tally.repeats[run] @ _squares(design)) for design in designs)
+            tally.expected += sum(float(tally.repeats[run] @ squared_sizes(design)) for design in designs)
     leverages = tally.models[0].leverages
     return Restored(tally.chance(), leverages * (1 - leverages))
 
@@ -155,12 +55,17 @@ def _hat_blocks(columns: Cube) -> tuple[Matrix, Cube]:
         leverages, vectors = np.linalg.eigh(columns @ columns.mT)
     else:
         leverages, vectors = np.linalg.eigh(columns.mT @ columns)
-        vectors = columns @ (vectors / np.sqrt(np.where(leverages > _NEGLIGIBLE, leverages, np.inf))[:, None])
+        vectors = columns @ (vectors / np.sqrt(np.where(leverages > NEGLIGIBLE, leverages, np.inf))[:, None])
     return leverages.clip(0, 1), vectors
 
 
-def _restore_batch(tally: _Tally, members: IndexRows, residuals: Sequence[Vector], leaks: Vector) -> None:
-    """Scale up what is left of these clusters' residuals, and take what is gone from their rows."""
+def _restore_batch(
+    tally: Tally, members: IndexRows, residuals: Sequence[Vector], leaks: Vector, others: Vector
+) -> None:
+    """Scale up what is left of these clusters' residuals, and take what is gone from their rows.
+
+    A residual holds (1 - h)^2 of its cluster's variance and h (1 - h) of the others', which is `others` times that.
+    """
     roots, gone_designs = np.sqrt(tally.repeats[members])[..., None], []
     for place, (model, errors) in enumerate(zip(tally.models, residuals, strict=True)):
         columns = model.predictor.regressors.rows(members.ravel()).T.reshape(*members.shape, -1)
@@ -168,9 +73,10 @@ def _restore_batch(tally: _Tally, members: IndexRows, residuals: Sequence[Vector
         leverages, vectors = _hat_blocks(columns @ model.whitening.T)
         (gone, restoring), turned = split(leverages), vectors.mT @ columns
         shown = vectors.mT @ (errors[members][..., None] * roots)
-        errors[members] += (vectors @ ((np.sqrt(restoring) - 1)[..., None] * shown) / roots)[..., 0]
+        raised = restoring / (1 - leverages * (1 - others[:, None]))
+        errors[members] += (vectors @ ((np.sqrt(raised) - 1)[..., None] * shown) / roots)[..., 0]
         if tally.in_full:
-            tally.add_hat_blocks(place, turned, leverages, restoring)
+            tally.add_hat_blocks(place, turned, leverages, raised, raised - restoring)
         if place == 0:
             leaks[members] = (vectors**2 @ (leverages * (1 - leverages))[..., None] / roots**2)[..., 0]
         design = vectors @ (np.sqrt(gone)[..., None] * turned @ tally.maps[place].T) / roots
@@ -184,7 +90,29 @@ def _shares_within(factor: Factor, repeats: Vector, codes: Indices) -> tuple[Ind
     return cells, np.bincount(cells, repeats * factor.shares).clip(0, 1)
 
 
-def _by_clusters(tally: _Tally, codes: Indices) -> Restored:
+def _scores(tally: Tally, residuals: Sequence[Vector], rows: int) -> Iterator[tuple[slice, list[Matrix], Matrix]]:
+    for run in runs_of(rows, tally.width):
+        designs = tally.designs(run)
+        yield run, designs, reduce(np.add, (own * errors[run] for own, errors in zip(designs, residuals, strict=True)))
+
+
+def _variances_of_others(tally: Tally, codes: Indices, residuals: Sequence[Vector], heavy: Mask) -> Vector:
+    """Over each cluster's own. Where the rows of a cluster are alike, a large one varies more than the rest."""
+    repeats, sizes = tally.repeats, np.bincount(codes, tally.repeats)
+    usual = np.minimum((sizes @ sizes - sizes**2) / (sizes.sum() - sizes), sizes)
+    # A lone mean needs no such care, since a large cluster takes away its degrees of freedom.
+    if not (tally.in_full and tally.models[0].predictor.regressors.size > 1 and (sizes > usual)[heavy].any()):
+        return np.ones(sizes.size)
+    sums, squares = np.zeros((tally.size, sizes.size)), np.zeros((1, sizes.size))
+    for run, _, scores in _scores(tally, residuals, codes.size):
+        add_by_code(sums, scores, repeats[run], codes[run])
+        add_by_code(squares, squared_sizes(scores)[None], repeats[run], codes[run])
+    between, within = (squared_sizes(sums) - squares[0]) @ sizes**-2, (squares[0] * (sizes - 1)) @ sizes**-2
+    correlation = min(between / within, 1.0) if between > 0 < within else 0.0
+    return np.asarray((1 + correlation * (usual - 1)) / (1 + correlation * (sizes - 1)))
+
+
+def _by_clusters(tally: Tally, codes: Indices) -> Restored:
     first, repeats, count = tally.models[0], tally.repeats, int(codes.max()) + 1
     residuals, leaks = [model.residuals() for model in tally.models], first.dense_leverages.copy()
     outside = np.zeros(codes.size)
@@ -195,15 +123,14 @@ def _by_clusters(tally: _Tally, codes: Indices) -> Restored:
         residuals[0] *= np.sqrt(1 + outside / np.maximum(1 - first.leverages, 0.5) ** 2)
     heavy = np.any([np.bincount(codes, repeats * model.dense_leverages) > _LIGHT for model in tally.models], axis=0)
     reserve_cells(count * tally.size + 8 * tally.width * np.bincount(codes)[heavy].max(initial=0), "the clusters' sums")
+    others = _variances_of_others(tally, codes, residuals, heavy)
     for members in _batches(codes, heavy, tally.width):
-        _restore_batch(tally, members, residuals, leaks)
+        _restore_batch(tally, members, residuals, leaks, others[codes[members[:, 0]]])
     sums, sizes = np.zeros((tally.size, count)), np.zeros((len(residuals), count))
-    for run in runs_of(codes.size, tally.width):
-        designs = tally.designs(run)
-        scores = reduce(np.add, (design * errors[run] for design, errors in zip(designs, residuals, strict=True)))
+    for run, designs, scores in _scores(tally, residuals, codes.size):
         add_by_code(sums, scores, repeats[run], codes[run])
         if tally.in_full:
-            add_by_code(sizes, np.array([_squares(design) for design in designs]), repeats[run], codes[run])
+            add_by_code(sizes, np.array([squared_sizes(design) for design in designs]), repeats[run], codes[run])
     for run in runs_of(count, tally.size):
         tally.add_units(sums[:, run], np.ones(run.stop - run.start))
     tally.expected += float(sizes.sum())
@@ -277,7 +204,7 @@ def restore(
     def restore_in(codes: Indices | None) -> Restored:
         with scratch():
             reserve_cells((4 + 2 * len(models) + 8 * bool(models[0].factors)) * rows.weights.size, "the rows' errors")
-            tally = _Tally(models, maps, in_full)
+            tally = Tally(models, maps, in_full)
             chance, leaks = _by_rows(tally) if codes is None else _by_clusters(tally, codes)
             absorbed = (_of_effects(models[0], factor, codes).times(share) for factor, share in effects)
             return Restored(sum(absorbed, chance), leaks)

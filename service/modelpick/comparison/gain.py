@@ -7,8 +7,9 @@ import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.budget import reserve_cells
-from modelpick.comparison.chance import Chance, restore
+from modelpick.comparison.chance import restore
 from modelpick.comparison.linearised import Linearised
+from modelpick.comparison.tally import Chance
 from modelpick.comparison.working import Predictor, WorkingModel
 from modelpick.data.dependence import Rows, crossed
 from modelpick.fitting.fit import Fit, whitener
