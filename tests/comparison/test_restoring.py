@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy import linalg, stats
+from scipy import linalg, optimize, stats
 
 from tests.support.reference import close_to, numbers
 
@@ -36,17 +36,39 @@ def nested(api, term, **options):
 
 
 def of_blocks(hat, units, function):
-    """The block diagonal matrix of a function of each unit's block and number."""
-    blocks = enumerate(np.linalg.eigh(hat[np.ix_(units == unit, units == unit)]) for unit in np.unique(units))
-    return linalg.block_diag(*((u * function(values.clip(0, 1), unit)) @ u.T for unit, (values, u) in blocks))
+    """The block diagonal matrix of a function of each unit's eigenvalues, and its eigenvectors among all the rows."""
+    total = np.zeros_like(hat)
+    for own in np.unique(units)[:, None] == units:
+        values, vectors = np.linalg.eigh(hat[np.ix_(own, own)])
+        vectors = np.eye(N)[:, own] @ vectors
+        total += (vectors * function(values.clip(0, 1), vectors)) @ vectors.T
+    return total
 
 
-def variances_of_others(scores, units):
-    sizes, pairs = np.bincount(units), (units == units[:, None]) / np.bincount(units)[units] ** 2
-    products, own = scores @ scores.T, np.sum(scores**2, axis=1)
-    correlation = np.clip(np.sum(products * pairs * (1 - np.eye(N))) / (own @ (pairs - np.eye(N) * pairs).sum(1)), 0, 1)
-    others = [np.average(rest, weights=rest) for rest in (np.delete(sizes, unit) for unit in range(sizes.size))]
-    return np.minimum((1 + correlation * (np.array(others) - 1)) / (1 + correlation * (sizes - 1)), 1)
+def own_over_shown(hat, variances, vectors):
+    """The variance of the errors along each vector, over what their residual shows of it once divided by 1 - h."""
+    left = vectors - hat @ vectors
+    free, shown = np.sum(left * vectors, axis=0), variances @ left**2
+    return np.where(free > 1e-9, free * (variances @ vectors**2) / np.maximum(shown, 1e-300), 1)
+
+
+def fitted_variances(hat, errors, weights):
+    h, free = np.diag(hat), np.diag(np.eye(N) - hat)
+    if h @ h <= (0.01 if np.ptp(weights) else 1):
+        return None
+    shapes = [np.ones(N), weights, np.where(free > 1e-9, h, h[free > 1e-9].mean())]
+    shapes = np.array([shape / shape.mean() for j, shape in enumerate(shapes) if not j or np.ptp(shape)])
+    expected, parts = (shapes @ (np.eye(N) - hat) ** 2)[:, free > 1e-9], np.ones(len(shapes))
+    for _ in range(2):
+        scales = free[free > 1e-9] / (parts @ expected)
+        parts = optimize.lsq_linear((expected * scales).T, errors[free > 1e-9] ** 2 * scales, (0, np.inf), tol=1e-14).x
+    return parts @ shapes
+
+
+def design_effects(scores, units):
+    sizes = np.bincount(units)[units]
+    pairs, products = ((units == units[:, None]) - np.eye(N)) / sizes**2, scores @ scores.T
+    return 1 + np.clip(np.sum(products * pairs) / (np.diag(products) @ pairs.sum(1)), 0, 1) * (sizes - 1)
 
 
 def written_out(term, units, scales):
@@ -56,13 +78,15 @@ def written_out(term, units, scales):
     hat, extra = large @ np.linalg.pinv(large), linalg.orth(large - small @ np.linalg.pinv(small) @ large, 1e-9)
     errors, h = y - hat @ y, np.diag(hat)
     left = lambda h: np.sqrt(sum(h**power for power in range(8)))  # noqa: E731
-    rows = (left(h) * errors) ** 2 + h**8 * (errors @ errors) / (N - large.shape[1])
+    if (variances := fitted_variances(hat, errors, scales**2)) is None:
+        variances = np.full(N, errors @ errors / (N - large.shape[1]))
+    rows = (left(h) * errors) ** 2 * own_over_shown(hat, variances, np.eye(N)) + h**8 * variances
     if units is None:
         variance, restore = np.diag(rows), np.diag(left(h))
     else:
-        others = variances_of_others(extra * errors[:, None], units)
-        restore = of_blocks(hat, units, lambda h, unit: left(h) / np.sqrt(1 - h + h * others[unit]))
-        gone = of_blocks(hat, units, lambda h, unit: h**4)
+        variances *= design_effects(extra * errors[:, None], units)
+        restore = of_blocks(hat, units, lambda h, u: left(h) * np.sqrt(own_over_shown(hat, variances, u).clip(1)))
+        gone = of_blocks(hat, units, lambda h, u: h**4)
         variance = np.outer(restore @ errors, restore @ errors) * (units == units[:, None]) + gone * rows @ gone
     m, together = extra.T @ variance @ extra, np.eye(N) if units is None else units == units[:, None]
     form = restore @ (extra @ extra.T * together) @ restore @ (np.eye(N) - hat)

@@ -18,6 +18,7 @@ from modelpick.data.dependence import Rows, add_by_code, crossed, runs_of
 from modelpick.fitting.regressors import Regressors
 
 _LIGHT = 0.01  # a cluster with less leverage than this is left as it is, so that few ever need eigenvectors
+_TIED = 1e-7
 _STAGGERS = 4  # Bartlett's weights are the mean over all ways to cut time into stretches; this many are taken
 
 
@@ -25,6 +26,22 @@ class Restored(NamedTuple):
     chance: Chance
     leaks: Vector
     """For each observation, the squared entries of the first predictor's hat matrix outside its own unit."""
+
+
+class _Shape(NamedTuple):
+    """How the clusters differ in variance, for the mean's predictor."""
+
+    variances: Vector
+    stretching: Matrix
+
+    def corrections(self, members: IndexRows, leverages: Matrix, vectors: Cube, turned: Cube) -> Matrix:
+        """A residual holds (1 - h)^2 of its cluster's variance and h (1 - h) of the others', which may be smaller."""
+        own = (self.variances[members][:, None] @ vectors**2)[:, 0]
+        others = np.sum((turned @ self.stretching.T) ** 2, axis=2) - leverages**2 * own
+        shown = (1 - leverages) ** 2 * own + np.maximum(others, 0)
+        tied = abs(leverages[:, :, None] - leverages[:, None]) < _TIED  # their eigenvectors depend on the rows' order
+        own, shown = np.einsum("cij,vcj->vci", tied, [own, shown])
+        return np.asarray(np.divide((1 - leverages) * own, shown, out=np.ones_like(own), where=shown > 0).clip(1))
 
 
 def _by_rows(tally: Tally) -> Restored:
@@ -60,12 +77,9 @@ def _hat_blocks(columns: Cube) -> tuple[Matrix, Cube]:
 
 
 def _restore_batch(
-    tally: Tally, members: IndexRows, residuals: Sequence[Vector], leaks: Vector, others: Vector
+    tally: Tally, members: IndexRows, residuals: Sequence[Vector], leaks: Vector, shape: _Shape | None
 ) -> None:
-    """Scale up what is left of these clusters' residuals, and take what is gone from their rows.
-
-    A residual holds (1 - h)^2 of its cluster's variance and h (1 - h) of the others', which is `others` times that.
-    """
+    """Scale up what is left of these clusters' residuals, and take what is gone from their rows."""
     roots, gone_designs = np.sqrt(tally.repeats[members])[..., None], []
     for place, (model, errors) in enumerate(zip(tally.models, residuals, strict=True)):
         columns = model.predictor.regressors.rows(members.ravel()).T.reshape(*members.shape, -1)
@@ -73,7 +87,9 @@ def _restore_batch(
         leverages, vectors = _hat_blocks(columns @ model.whitening.T)
         (gone, restoring), turned = split(leverages), vectors.mT @ columns
         shown = vectors.mT @ (errors[members][..., None] * roots)
-        raised = restoring / (1 - leverages * (1 - others[:, None]))
+        raised = (
+            restoring * shape.corrections(members, leverages, vectors, turned) if shape and not place else restoring
+        )
         errors[members] += (vectors @ ((np.sqrt(raised) - 1)[..., None] * shown) / roots)[..., 0]
         if tally.in_full:
             tally.add_hat_blocks(place, turned, leverages, raised, raised - restoring)
@@ -96,20 +112,25 @@ def _scores(tally: Tally, residuals: Sequence[Vector], rows: int) -> Iterator[tu
         yield run, designs, reduce(np.add, (own * errors[run] for own, errors in zip(designs, residuals, strict=True)))
 
 
-def _variances_of_others(tally: Tally, codes: Indices, residuals: Sequence[Vector], heavy: Mask) -> Vector:
-    """Over each cluster's own. Where the rows of a cluster are alike, a large one varies more than the rest."""
+def _design_effects(tally: Tally, codes: Indices, residuals: Sequence[Vector]) -> Vector:
+    """Of each cluster, 1 + (size - 1) times the correlation of the scores within clusters."""
     repeats, sizes = tally.repeats, np.bincount(codes, tally.repeats)
-    usual = np.minimum((sizes @ sizes - sizes**2) / (sizes.sum() - sizes), sizes)
-    # A lone mean needs no such care, since a large cluster takes away its degrees of freedom.
-    if not (tally.in_full and tally.models[0].predictor.regressors.size > 1 and (sizes > usual)[heavy].any()):
-        return np.ones(sizes.size)
+    if not np.ptp(sizes):
+        return np.ones(sizes.size)  # they would all be the same
     sums, squares = np.zeros((tally.size, sizes.size)), np.zeros((1, sizes.size))
     for run, _, scores in _scores(tally, residuals, codes.size):
         add_by_code(sums, scores, repeats[run], codes[run])
         add_by_code(squares, squared_sizes(scores)[None], repeats[run], codes[run])
     between, within = (squared_sizes(sums) - squares[0]) @ sizes**-2, (squares[0] * (sizes - 1)) @ sizes**-2
-    correlation = min(between / within, 1.0) if between > 0 < within else 0.0
-    return np.asarray((1 + correlation * (usual - 1)) / (1 + correlation * (sizes - 1)))
+    return np.asarray(1 + (min(between / within, 1.0) if between > 0 < within else 0.0) * (sizes - 1))
+
+
+def _shape_of(tally: Tally, codes: Indices, residuals: Sequence[Vector]) -> _Shape | None:
+    mean = tally.models[0]
+    if mean.predictor.regressors.size < 2:  # a lone mean needs none, since a large cluster takes away its df
+        return None
+    variances = _design_effects(tally, codes, residuals)[codes] * (mean.uneven.variances if mean.uneven else 1)
+    return _Shape(variances, mean.stretching(variances)) if np.ptp(variances) else None
 
 
 def _by_clusters(tally: Tally, codes: Indices) -> Restored:
@@ -123,9 +144,9 @@ def _by_clusters(tally: Tally, codes: Indices) -> Restored:
         residuals[0] *= np.sqrt(1 + outside / np.maximum(1 - first.leverages, 0.5) ** 2)
     heavy = np.any([np.bincount(codes, repeats * model.dense_leverages) > _LIGHT for model in tally.models], axis=0)
     reserve_cells(count * tally.size + 8 * tally.width * np.bincount(codes)[heavy].max(initial=0), "the clusters' sums")
-    others = _variances_of_others(tally, codes, residuals, heavy)
+    shape = _shape_of(tally, codes, residuals) if tally.in_full and heavy.any() else None
     for members in _batches(codes, heavy, tally.width):
-        _restore_batch(tally, members, residuals, leaks, others[codes[members[:, 0]]])
+        _restore_batch(tally, members, residuals, leaks, shape)
     sums, sizes = np.zeros((tally.size, count)), np.zeros((len(residuals), count))
     for run, designs, scores in _scores(tally, residuals, codes.size):
         add_by_code(sums, scores, repeats[run], codes[run])
@@ -203,7 +224,7 @@ def restore(
 
     def restore_in(codes: Indices | None) -> Restored:
         with scratch():
-            reserve_cells((4 + 2 * len(models) + 8 * bool(models[0].factors)) * rows.weights.size, "the rows' errors")
+            reserve_cells((7 + 2 * len(models) + 8 * bool(models[0].factors)) * rows.weights.size, "the rows' errors")
             tally = Tally(models, maps, in_full)
             chance, leaks = _by_rows(tally) if codes is None else _by_clusters(tally, codes)
             absorbed = (_of_effects(models[0], factor, codes).times(share) for factor, share in effects)

@@ -17,7 +17,7 @@ from modelpick.numerics.jets import first, second
 
 _EVEN = 1e-9  # a variance of relative curvatures that is only rounding
 _CROWDED = 0.25  # from this leverage on, an expansion may be no better than a count of the parameters
-_TWO_YEARS = 0.25  # (1 - h)^2 where residuals repeat one another most: in pairs
+_LEAST_FREE = 1e-6  # of 1 - h
 
 
 class Optimism(NamedTuple):
@@ -130,14 +130,15 @@ class Linearised:
         mean, gain, bend = self.models[0], self.mean_gain, self.bend
         effects = [(factor, 1.0) for factor in mean.factors]
         chance, leaks = restore(self.models, self.maps(self.fit.whitening), rows, effects, in_full=False)
-        influence = sum(model.gains for model in self.models[: self.fit.model.mean_blocks]) / (2 * mean.scales)
+        influence = sum(model.influences for model in self.models[: self.fit.model.mean_blocks]) / (2 * mean.scales)
         for model, step in zip(self.models, self.maps(gain * self.pull[None] @ self.fit.whitening), strict=True):
             if step.any():
                 moves = np.zeros(leaks.size)
                 model.predictor.regressors.add_to(moves, step[0].copy(), 0)
                 influence += moves * model.predictor.slopes
         total = (chance.trace - gain + math.log1p(bend * gain) / bend) / 2
-        echoes = leaks / np.maximum((1 - mean.leverages) ** 2, _TWO_YEARS)
+        free = np.maximum(1 - mean.leverages, _LEAST_FREE)
+        echoes = np.minimum(leaks / free * mean.mean_of_others(1 / free), 1)  # as in pairs, where they repeat most
         doubts = np.add.outer([0, self.remainder / 2], [0, self._towards_count(total)]).ravel()
         return Optimism(total, doubts, influence / (1 + bend * gain), echoes)
 

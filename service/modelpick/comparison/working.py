@@ -10,15 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.budget import reserve_cells, scratch
+from modelpick.comparison.unevenness import Unevenness, fit_unevenness
 from modelpick.data.dependence import Rows, crossed, runs_of
 from modelpick.fitting.effects import Effects
 from modelpick.fitting.fit import whitener
 from modelpick.fitting.regressors import Regressors
 from modelpick.lazy import lazy
+from modelpick.numerics.eigenvalues import semidefinite_root
 
 _ALL = slice(None)
 _LEAST_WEIGHT = 1e-12  # of the mean weight
 _ABSORBED = 1e-12  # of a regressor's sum of squares
+# Sums of squared leverages, which are what a residual borrows from other rows: a row's worth in all, or far less where
+# weights can make those rows' variances differ many times over.
+_CROWDED, _CROWDED_WEIGHTED = 1.0, 0.01
 _WHOLE = 1 - 1e-9  # a leverage that is 1 but for rounding
 
 
@@ -67,7 +73,7 @@ class Errors(NamedTuple):
 class WorkingModel:
     """Each value is per observation. A row stands for `repeats` of them, and a sampling weight scales its one."""
 
-    CELLS = 7
+    CELLS = 10
     """What it holds for each row."""
 
     def __init__(self, predictor: Predictor, rows: Rows) -> None:
@@ -96,6 +102,49 @@ class WorkingModel:
         self.residual_df = max(float(sums[0]), 1.0)
         self.dispersion = float(sums[1] / sums[2]) if sums[2] > 0 else 1.0
         """The variance of the slopes over what the information equality implies."""
+        h, kind = self.leverages, rows.weighting.kind
+        weighted = kind != "weights" and np.ptp(rows.weighting.values) > 0
+        self._crowded = self.repeats @ (h * h) > (_CROWDED_WEIGHTED if weighted else _CROWDED)
+        self.uneven = self._unevenness(kind == "sampling_weights") if self._crowded else None
+
+    def stretching(self, values: Vector) -> Matrix:
+        """It maps a row of the weighted regressors to a vector whose square is sum(H_ij^2 values_j)."""
+        whitened = self.predictor.regressors.mixed(self.whitening)
+        root = semidefinite_root(whitened.products(whitened, self.repeats * self.roots**2 * values, 0))
+        return root.T @ self.whitening
+
+    def mean_of_others(self, values: Vector) -> Vector:
+        """For each observation, over the others in its fitted value, by their squared entries in the hat matrix."""
+        if not self._crowded:
+            return values  # the leverages leave it no effect
+        stretched, metric, own = (
+            self.predictor.regressors.mixed(self.stretching(values)),
+            self.roots**2,
+            self.dense_leverages,
+        )
+        sums, total = -own * own * values, own * (1 - own)
+        for run in runs_of(values.size, stretched.size + self.CELLS):
+            sums[run] += metric[run] * stretched.squares(run.start, run.stop)
+        for codes, shares, leverages in self.factors:
+            sums += leverages * (np.bincount(codes, self.repeats * shares * values)[codes] - shares * values)
+            total += leverages * (1 - shares)
+        return np.divide(sums, total, out=values.copy(), where=total > 1 - _WHOLE).clip(values.min(), values.max())
+
+    def _unevenness(self, sampled: bool) -> Unevenness | None:
+        """It may grow with a sampling weight, a wrong precision weight, an overdispersed mean, or the leverage."""
+        h, seen, repeats = self.leverages, self.leverages < _WHOLE, self.repeats
+        # A row with a parameter of its own says nothing of its variance, and counts as a usual one.
+        remoteness = np.where(seen, h, (repeats * seen) @ h / max(float(repeats @ seen), 1))
+        candidates = [self.scales] * sampled + [self.roots**2, remoteness] * (not self.predictor.binary)
+        shapes = [own / np.average(own, weights=repeats) for own in candidates if own.min() < _WHOLE * own.max()]
+        if not shapes:
+            return None
+        with scratch():
+            reserve_cells((16 + 7 * len(shapes)) * h.size, "the rows' variances")
+            ones, unseen, squares = np.ones(h.size), self._unseen(_ALL), self.residuals() ** 2
+            shown = np.array([ones, *((1 - h) * own + h * self.mean_of_others(own) for own in shapes)])
+            gains = h * split(unseen)[1] * squares
+            return fit_unevenness(np.array([ones, *shapes]), shown, 1 - unseen, squares, gains, repeats)
 
     def _unseen(self, rows: slice | Indices) -> Vector:
         return 0 * self.leverages[rows] if self.predictor.binary else self.leverages[rows]
@@ -109,8 +158,12 @@ class WorkingModel:
 
     def errors(self, rows: slice | Indices) -> Errors:
         gone, restoring = split(self._unseen(rows))
-        filled = gone * self.dispersion * self.scales[rows] * self.curvatures(rows) / self.weights[rows]
-        return Errors(gone, restoring, self.residuals(rows) * np.sqrt(restoring), filled)
+        if self.uneven:
+            variances, raised = self.uneven.variances[rows], restoring * self.uneven.corrections[rows]
+        else:
+            variances, raised = self.dispersion * self.scales[rows], restoring
+        filled = gone * variances * self.curvatures(rows) / self.weights[rows]
+        return Errors(gone, restoring, self.residuals(rows) * np.sqrt(raised), filled)
 
     def runs(self) -> Iterator[slice]:
         return runs_of(self.weights.size, self.CELLS)
@@ -123,6 +176,11 @@ class WorkingModel:
             errors = self.errors(run)
             gains[run] *= errors.restored**2 + errors.filled
         return gains
+
+    @property
+    def influences(self) -> Vector:
+        """Of each observation on the sum of `gains`."""
+        return self.gains + self.uneven.influences if self.uneven else self.gains
 
     @property
     def rough(self) -> bool:

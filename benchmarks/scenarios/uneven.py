@@ -1,0 +1,65 @@
+"""Many parameters, each shared by rows of unequal variance."""
+
+import numpy as np
+
+from benchmarks.scenarios.absorbing import PAIRS
+from benchmarks.scenarios.parts import HARD, Scenario, autoregression, models, regressors
+
+# Each has a family, a kind of weights, and the response given a linear predictor, the weights and x1.
+CAUSES = {
+    "sampling weights": ("gaussian", "sampling_weights", lambda random, eta, w, x: random.normal(eta)),
+    "wrong precision weights": ("gaussian", "precision_weights", lambda random, eta, w, x: random.normal(eta)),
+    "right precision weights": ("gaussian", "precision_weights", lambda random, eta, w, x: random.normal(eta, w**-0.5)),
+    "sampled counts": ("poisson", "sampling_weights", lambda random, eta, w, x: random.poisson(np.exp(2 + eta))),
+    "overdispersed counts": (
+        "poisson",
+        None,
+        lambda random, eta, w, x: random.poisson(random.gamma(2, np.exp(2 + eta) / 2)),
+    ),
+    "noise that grows with the regressor": ("gaussian", None, lambda random, eta, w, x: random.normal(eta, abs(x))),
+}
+
+
+def panel(kind, firms, years, cause, strength, clustered=False, **more):
+    (family, weights, respond), shared = CAUSES[cause], "both" in kind
+
+    def draw(random, lead):
+        firm, x = np.repeat(np.arange(firms), years), regressors(random, firms * years, 2)
+        own = random.normal(size=firms)[firm // 2 if "regions" in kind else firm]
+        w = random.lognormal(size=firms)[firm] if "regions" in kind else random.lognormal(sigma=0.7, size=firm.size)
+        eta = 0.7 * (x["x1"] + x["x2"] * ("in one" in kind or shared))
+        eta += lead * x["x1"] + 0.7 * own if shared else lead * own * (x["x1"] if "slopes" in kind else 1)
+        y, year = respond(random, eta, w, x["x1"]), np.tile(np.arange(years), firms)
+        return x | {"y": y, "w": w, "firm": firm, "year": year, "region": firm // 2}
+
+    name = f"{kind}, {firms} by {years}, {cause}" + ", clustered by firm" * clustered
+    pair, options = models(*PAIRS[kind], family), {weights: "w"} if weights else {}
+    return Scenario("Uneven", name, draw, *pair, strength, ["firm"] * clustered, options=options, **more)
+
+
+def policy(states, years, strength):
+    """A quarter of the states adopt it halfway. Errors persist, and each state counts by its population."""
+
+    def draw(random, lead):
+        state, year = np.divmod(np.arange(states * years), years)
+        adopted, people = 1.0 * ((state % 4 == 0) & (year >= years / 2)), random.lognormal(size=states)[state]
+        y = lead * adopted + random.normal(size=states)[state] + autoregression(random, 0.7, states, years).ravel()
+        return {"y": y, "adopted": adopted, "w": people, "state": state, "year": year}
+
+    pair, name = models("y ~ adopted", "y ~ 1", absorb=["state", "year"]), f"a policy in {states} weighted states"
+    return Scenario("Uneven", name, draw, *pair, strength, ["state"], options={"sampling_weights": "w"}, bound=HARD)
+
+
+SCENARIOS = [
+    panel("absorbed, nested", 500, 3, "sampling weights", 0.5),
+    panel("absorbed, nested", 500, 2, "wrong precision weights", 0.6, clustered=True),
+    panel("absorbed, nested", 500, 3, "sampled counts", 0.2),
+    panel("absorbed, nested", 2000, 5, "overdispersed counts", 0.25, cost=4),
+    panel("absorbed in one", 500, 3, "sampling weights", 0.6, clustered=True),
+    panel("absorbed in both", 500, 3, "sampling weights", 0.2),
+    panel("absorbed in both", 500, 3, "right precision weights", 0.2),
+    panel("nested", 40, 4, "sampling weights", 0.8, clustered=True),
+    panel("for regions of two", 50, 10, "sampling weights", 0.6, clustered=True),
+    panel("as slopes", 80, 4, "noise that grows with the regressor", 1, cost=2),
+    policy(50, 10, 1.2),
+]
