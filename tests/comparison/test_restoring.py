@@ -56,8 +56,8 @@ def fitted_variances(hat, errors, weights):
     h, free = np.diag(hat), np.diag(np.eye(N) - hat)
     if h @ h <= (0.01 if np.ptp(weights) else 1):
         return None
-    shapes = [np.ones(N), weights, np.where(free > 1e-9, h, h[free > 1e-9].mean())]
-    shapes = np.array([shape / shape.mean() for j, shape in enumerate(shapes) if not j or np.ptp(shape)])
+    shape = weights if np.ptp(weights) else np.where(free > 1e-9, h, h[free > 1e-9].mean())
+    shapes = np.array([np.ones(N), shape / shape.mean()])
     expected, parts = (shapes @ (np.eye(N) - hat) ** 2)[:, free > 1e-9], np.ones(len(shapes))
     for _ in range(2):
         scales = free[free > 1e-9] / (parts @ expected)

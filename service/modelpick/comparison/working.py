@@ -21,6 +21,7 @@ from modelpick.numerics.eigenvalues import semidefinite_root
 
 _ALL = slice(None)
 _LEAST_WEIGHT = 1e-12  # of the mean weight
+_FITTED_EXACTLY = 1e-6  # of it too, as in a firm whose counts are all 0
 _ABSORBED = 1e-12  # of a regressor's sum of squares
 # Sums of squared leverages, which are what a residual borrows from other rows: a row's worth in all, or far less where
 # weights can make those rows' variances differ many times over.
@@ -131,11 +132,15 @@ class WorkingModel:
         return np.divide(sums, total, out=values.copy(), where=total > 1 - _WHOLE).clip(values.min(), values.max())
 
     def _unevenness(self, sampled: bool) -> Unevenness | None:
-        """It may grow with a sampling weight, a wrong precision weight, an overdispersed mean, or the leverage."""
+        """It may grow with a sampling weight, a wrong precision weight or an overdispersed mean.
+
+        Where the weights are even, it may grow with the leverage. Otherwise residuals can hardly tell the two apart.
+        """
         h, seen, repeats = self.leverages, self.leverages < _WHOLE, self.repeats
-        # A row with a parameter of its own says nothing of its variance, and counts as a usual one.
-        remoteness = np.where(seen, h, (repeats * seen) @ h / max(float(repeats @ seen), 1))
-        candidates = [self.scales] * sampled + [self.roots**2, remoteness] * (not self.predictor.binary)
+        shape = self.roots**2
+        if shape.min() > _WHOLE * shape.max():  # a row with a parameter of its own then counts as a usual one
+            shape = np.where(seen, h, (repeats * seen) @ h / max(float(repeats @ seen), 1))
+        candidates = [self.scales] * sampled + [shape] * (not self.predictor.binary)
         shapes = [own / np.average(own, weights=repeats) for own in candidates if own.min() < _WHOLE * own.max()]
         if not shapes:
             return None
@@ -144,7 +149,8 @@ class WorkingModel:
             ones, unseen, squares = np.ones(h.size), self._unseen(_ALL), self.residuals() ** 2
             shown = np.array([ones, *((1 - h) * own + h * self.mean_of_others(own) for own in shapes)])
             gains = h * split(unseen)[1] * squares
-            return fit_unevenness(np.array([ones, *shapes]), shown, 1 - unseen, squares, gains, repeats)
+            free = (1 - unseen) * (self.weights > _FITTED_EXACTLY * self.weights.mean())
+            return fit_unevenness(np.array([ones, *shapes]), shown, free, squares, gains, repeats)
 
     def _unseen(self, rows: slice | Indices) -> Vector:
         return 0 * self.leverages[rows] if self.predictor.binary else self.leverages[rows]
