@@ -5,6 +5,8 @@ import time
 import numpy as np
 import pytest
 
+from modelpick.comparison.pair import fit_pair, judge_of
+from modelpick.comparison.vuong import VuongOptions
 from modelpick.data.source import Source
 from modelpick.data.table import Table
 from modelpick.fitting import spans
@@ -102,6 +104,19 @@ def test_sandwiches_and_joint_scores_by_codes_equal_those_by_dummies(kernels, mo
         return np.concatenate([covariance.errors(gradients), *seen, joint])
 
     np.testing.assert_allclose(figures(0), figures(np.inf), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("clusters", [[], ["g"], ["coarse"], ["h", "time"]], ids=str)
+@pytest.mark.parametrize("smaller", ["x + C(h)", "z + I(x^2) + C(coarse)"])
+def test_verdicts_by_codes_equal_those_by_dummies(kernels, monkeypatch, smaller, clusters):
+    def figures(large):
+        monkeypatch.setattr(spans, "_LARGE_CELLS", large)
+        specs = [ModelSpec(formula=f"y ~ {terms}") for terms in (TERMS[2], smaller)]
+        fits, evidence = fit_pair(Source(Table.of_columns(COLUMNS), "w", "sampling_weights", clusters), *specs)
+        test = judge_of(fits, evidence, VuongOptions())[0].default.test
+        return test.statistic, test.log10_p_value
+
+    np.testing.assert_allclose(figures(0), figures(np.inf), rtol=1e-6)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

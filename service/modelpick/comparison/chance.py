@@ -12,13 +12,13 @@ import numpy as np
 
 from modelpick.arrays import Cube, IndexRows, Indices, Mask, Matrix, Vector
 from modelpick.budget import reserve_cells, scratch
-from modelpick.comparison.tally import NEGLIGIBLE, Chance, Tally, squared_sizes
+from modelpick.comparison.tally import Chance, Tally, squared_sizes
 from modelpick.comparison.working import Factor, Predictor, WorkingModel, split
 from modelpick.data.dependence import Rows, add_by_code, crossed, runs_of
 from modelpick.fitting.regressors import Regressors
 
 _LIGHT = 0.01  # a cluster with less leverage than this is left as it is, so that few ever need eigenvectors
-_TIED = 1e-7
+_NEGLIGIBLE, _TIED = 1e-12, 1e-7  # a leverage, and a difference between two
 _STAGGERS = 4  # Bartlett's weights are the mean over all ways to cut time into stretches; this many are taken
 
 
@@ -33,11 +33,12 @@ class _Shape(NamedTuple):
 
     variances: Vector
     stretching: Matrix
+    """Of the columns."""
 
-    def corrections(self, members: IndexRows, leverages: Matrix, vectors: Cube, turned: Cube) -> Matrix:
+    def corrections(self, members: IndexRows, leverages: Matrix, vectors: Cube, stretched: Cube) -> Matrix:
         """A residual holds (1 - h)^2 of its cluster's variance and h (1 - h) of the others', which may be smaller."""
         own = (self.variances[members][:, None] @ vectors**2)[:, 0]
-        others = np.sum((turned @ self.stretching.T) ** 2, axis=2) - leverages**2 * own
+        others = np.sum(stretched**2, axis=2) - leverages**2 * own
         shown = (1 - leverages) ** 2 * own + np.maximum(others, 0)
         tied = abs(leverages[:, :, None] - leverages[:, None]) < _TIED  # their eigenvectors depend on the rows' order
         own, shown = np.einsum("cij,vcj->vci", tied, [own, shown])
@@ -72,7 +73,7 @@ def _hat_blocks(columns: Cube) -> tuple[Matrix, Cube]:
         leverages, vectors = np.linalg.eigh(columns @ columns.mT)
     else:
         leverages, vectors = np.linalg.eigh(columns.mT @ columns)
-        vectors = columns @ (vectors / np.sqrt(np.where(leverages > NEGLIGIBLE, leverages, np.inf))[:, None])
+        vectors = columns @ (vectors / np.sqrt(np.where(leverages > _NEGLIGIBLE, leverages, np.inf))[:, None])
     return leverages.clip(0, 1), vectors
 
 
@@ -82,20 +83,24 @@ def _restore_batch(
     """Scale up what is left of these clusters' residuals, and take what is gone from their rows."""
     roots, gone_designs = np.sqrt(tally.repeats[members])[..., None], []
     for place, (model, errors) in enumerate(zip(tally.models, residuals, strict=True)):
-        columns = model.predictor.regressors.rows(members.ravel()).T.reshape(*members.shape, -1)
-        columns = columns * (roots * model.roots[members][..., None])
-        leverages, vectors = _hat_blocks(columns @ model.whitening.T)
+        touched, columns = model.predictor.regressors.columns.touched(members.ravel())
+        columns = columns.T.reshape(*members.shape, -1) * (roots * model.roots[members][..., None])
+        whitening = model.column_whitening[:, touched]
+        if touched.size < len(whitening):
+            whitening = np.asarray(np.linalg.qr(whitening, "r"))
+        leverages, vectors = _hat_blocks(columns @ whitening.T)
         (gone, restoring), turned = split(leverages), vectors.mT @ columns
         shown = vectors.mT @ (errors[members][..., None] * roots)
-        raised = (
-            restoring * shape.corrections(members, leverages, vectors, turned) if shape and not place else restoring
-        )
+        raised, mapped = restoring, turned @ tally.column_maps[place][:, touched].T
+        if shape and not place:
+            raised = restoring * shape.corrections(members, leverages, vectors, turned @ shape.stretching[:, touched].T)
         errors[members] += (vectors @ ((np.sqrt(raised) - 1)[..., None] * shown) / roots)[..., 0]
         if tally.in_full:
-            tally.add_hat_blocks(place, turned, leverages, raised, raised - restoring)
+            kernels = tally.add_hat_blocks(mapped, leverages, raised, raised - restoring)
+            tally.across[place][np.ix_(touched, touched)] += np.tensordot(turned, kernels @ turned, ((0, 1), (0, 1)))
         if place == 0:
             leaks[members] = (vectors**2 @ (leverages * (1 - leverages))[..., None] / roots**2)[..., 0]
-        design = vectors @ (np.sqrt(gone)[..., None] * turned @ tally.maps[place].T) / roots
+        design = vectors @ (np.sqrt(gone)[..., None] * mapped) / roots
         gone_designs.append(design.reshape(members.size, tally.size).T)
     tally.add_rows(members.ravel(), gone_designs)
 
@@ -130,7 +135,9 @@ def _shape_of(tally: Tally, codes: Indices, residuals: Sequence[Vector]) -> _Sha
     if mean.predictor.regressors.size < 2:  # a lone mean needs none, since a large cluster takes away its df
         return None
     variances = _design_effects(tally, codes, residuals)[codes] * (mean.uneven.variances if mean.uneven else 1)
-    return _Shape(variances, mean.stretching(variances)) if np.ptp(variances) else None
+    if not np.ptp(variances):
+        return None
+    return _Shape(variances, mean.predictor.regressors.unmixed(mean.stretching(variances)))
 
 
 def _by_clusters(tally: Tally, codes: Indices) -> Restored:

@@ -9,7 +9,7 @@ import numpy as np
 from modelpick.arrays import Cube, Indices, Matrix, Vector
 from modelpick.comparison.working import WorkingModel
 
-NEGLIGIBLE = 1e-12
+_LITTLE_GONE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,15 @@ class Tally:
     """Sums over the units. Unless `in_full`, of the trace alone."""
 
     def __init__(self, models: Sequence[WorkingModel], maps: Sequence[Matrix], in_full: bool) -> None:
-        self.models, self.maps, self.in_full, self.size = models, maps, in_full, len(maps[0])
+        self.models, self.in_full, self.size = models, in_full, len(maps[0])
         self.repeats = models[0].repeats
         self._mapped = [model.predictor.regressors.mixed(own) for model, own in zip(models, maps, strict=True)]
+        self.column_maps = [own.mixing for own in self._mapped if own.mixing is not None]
         self.width = self.size + sum(own.shape[1] for own in maps)
         self.products = np.zeros((self.size * in_full,) * 2)
         self.trace = self.expected = self.expected_noise = self.seen_noise = 0.0
         # The noise has a term for each two units, whose sum is the squared size of one of these matrices.
-        self.across = [np.zeros((own.shape[1] * in_full,) * 2) for own in maps]
+        self.across = [np.zeros((own.shape[1] * in_full,) * 2) for own in self.column_maps]
         self.row_weights = np.zeros((len(models), self.repeats.size * in_full))
         self.pooled = np.zeros(len(models))
 
@@ -80,7 +81,7 @@ class Tally:
         scores = reduce(np.add, (design * own.restored for design, own in zip(designs, errors, strict=True)))
         self.add_units(scores, repeats, errors[0].restoring.clip(1, 2))
         for place, (model, design, own) in enumerate(zip(self.models, designs, errors, strict=True)):
-            if (some := own.gone > NEGLIGIBLE).any():
+            if (some := own.gone > _LITTLE_GONE).any():
                 filled = design[:, some] * (repeats * own.filled)[some]
                 self.trace += float(np.vdot(filled, design[:, some]))
                 self.products += filled @ design[:, some].T if self.in_full else 0
@@ -93,17 +94,17 @@ class Tally:
             self.expected_noise += float(repeats @ (weights * weights * free * (1 - 2 * dense)))
             self.row_weights[place, rows] = repeats * weights
 
-    def add_hat_blocks(self, place: int, columns: Cube, leverages: Matrix, restoring: Matrix, excess: Matrix) -> None:
-        """The noise from clusters, whose rows have been turned to the eigenvectors of their hat blocks.
+    def add_hat_blocks(self, mapped: Cube, leverages: Matrix, restoring: Matrix, excess: Matrix) -> Cube:
+        """The noise within clusters, whose designs have been turned to the eigenvectors of their hat blocks.
 
-        `excess` is the part of `restoring` that independent errors would not need.
+        `excess` is the part of `restoring` that independent errors would not need. The result is each cluster's
+        contribution to the trace, as a quadratic form in its turned residuals.
         """
-        mapped = columns @ self.maps[place].T
         self.expected += float(np.vdot(np.sum(mapped**2, axis=2), excess * (1 - leverages)))
         scaled = mapped * np.sqrt(restoring)[..., None]
         kernels = scaled @ scaled.mT
         self.expected_noise += float(np.sum(kernels**2 * (1 - leverages[:, :, None] - leverages[:, None, :])))
-        self.across[place] += np.tensordot(columns, kernels @ columns, ((0, 1), (0, 1)))
+        return np.asarray(kernels)
 
     def chance(self) -> Chance:
         if not self.in_full:
@@ -111,6 +112,8 @@ class Tally:
         noise = self.expected_noise
         for model, across, weights, pooled in zip(self.models, self.across, self.row_weights, self.pooled, strict=True):
             if weights.any():
-                across += model.predictor.regressors.products(model.predictor.regressors, weights * model.roots**2, 0)
-            noise += np.sum((model.whitening @ across @ model.whitening.T) ** 2) + pooled**2 / model.residual_df
+                columns = model.predictor.regressors.plain
+                across += columns.products(columns, weights * model.roots**2, 0)
+            whitening = model.column_whitening
+            noise += np.sum((whitening @ across @ whitening.T) ** 2) + pooled**2 / model.residual_df
         return Chance(self.trace, float(np.sum(self.products**2)), self.expected, float(noise), self.seen_noise)

@@ -88,7 +88,8 @@ class WorkingModel:
         self.roots, self.factors = np.sqrt(self.dense_leverages), self._factors(self.dense_leverages)
         self.information = regressors.products(regressors, rows.weights * weights, 0)
         self.whitening = whitener(-self.information)
-        standardised, precisions = regressors.mixed(self.whitening), rows.weighting.precisions
+        self.column_whitening = regressors.unmixed(self.whitening)
+        standardised, precisions = regressors.plain.mixed(self.column_whitening), rows.weighting.precisions
         self.leverages = sum((factor.leverages for factor in self.factors), np.zeros(weights.size))
         sums = np.zeros(3)
         for run in runs_of(weights.size, regressors.size + self.CELLS):
@@ -110,7 +111,7 @@ class WorkingModel:
 
     def stretching(self, values: Vector) -> Matrix:
         """It maps a row of the weighted regressors to a vector whose square is sum(H_ij^2 values_j)."""
-        whitened = self.predictor.regressors.mixed(self.whitening)
+        whitened = self.predictor.regressors.plain.mixed(self.column_whitening)
         root = semidefinite_root(whitened.products(whitened, self.repeats * self.roots**2 * values, 0))
         return root.T @ self.whitening
 

@@ -33,6 +33,11 @@ class Regressors:
         """Combinations of these."""
         return Regressors(len(mixing), self.length, lambda: self.columns, self.unmixed(mixing))
 
+    @property
+    def plain(self) -> "Regressors":
+        """The columns themselves."""
+        return Regressors(self.columns.size, self.length, lambda: self.columns)
+
     def unmixed(self, coefficients: Vector) -> Vector:
         """The coefficients of the columns that give the same predictor."""
         return coefficients if self.mixing is None else coefficients @ self.mixing

@@ -267,6 +267,18 @@ class Columns:
         _load(self.addresses, self.centres, start, stop - start, block)
         return block
 
+    def touched(self, rows: Indices) -> tuple[Indices, Matrix]:
+        """The columns that are not 0 in all these rows, and their values there."""
+        own, count = self.take(rows), len(self.numbers)
+        if not len(self.codes):
+            return np.arange(count), np.asarray(own.numbers)
+        dummies, places = np.unique(own.codes, return_inverse=True)
+        values = np.zeros((count + dummies.size, rows.size))
+        values[:count] = own.numbers
+        for term in places.reshape(own.codes.shape):
+            values[count + term, np.arange(rows.size)] += 1
+        return np.append(np.arange(count), dummies), values
+
     def take(self, rows: Indices) -> "Columns":
         if isinstance(self.numbers, np.ndarray):
             numbers = self.numbers.take(rows, axis=1)
