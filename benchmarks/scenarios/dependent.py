@@ -12,7 +12,7 @@ def _kind(pair):
     return ("nested", 0) if pair is NESTED else ("overlapping", 1)
 
 
-def groups(name, sizes, pair, strength, treated=0):
+def groups(name, sizes, pair, strength, treated=0, **more):
     """x1 is constant within a cluster, and so is half of the error."""
     kind, tie = _kind(pair)
 
@@ -22,7 +22,7 @@ def groups(name, sizes, pair, strength, treated=0):
         x1, x2 = 1.0 * (group < treated) if treated else x1, x2 if tie else random.normal(size=group.size)
         return {"y": (tie + lead) * x1 + x2 + shocks + random.normal(size=group.size), "x1": x1, "x2": x2, "g": group}
 
-    return Scenario("Few clusters", f"{kind}, {name}", draw, *models(*pair), strength, ["g"], bound=HARD)
+    return Scenario("Few clusters", f"{kind}, {name}", draw, *models(*pair), strength, ["g"], bound=HARD, **more)
 
 
 def series(n, rho, pair, strength, x1=None, **more):
@@ -94,6 +94,8 @@ def survey(strength):
 
 SCENARIOS = [
     groups("5 clusters", [8] * 5, NESTED, 3),
+    groups("6 clusters, from vectors", [10] * 6, NESTED, 4, derivatives=False),
+    groups("one of 30 holds 58% of the rows, from vectors", [200] + [5] * 29, OVERLAPPING, 3, derivatives=False),
     groups("10 clusters", [8] * 10, OVERLAPPING, 3),
     groups("one of 40 holds 39% of the rows", [100] + [4] * 39, NESTED, 1),
     groups("one of 40 holds 39% of the rows", [100] + [4] * 39, OVERLAPPING, 2),

@@ -16,6 +16,7 @@ from modelpick.numerics.factorise import RowValues
 from modelpick.results import Notice
 
 _FITTERS_TOLERANCE = 1e-8
+_FEW_SLOPES, _LEAST_LEFT = 4, 0.5
 _NOTABLE_AUTOCORRELATION, _NOTABLE_Z = 0.1, 3.0
 
 
@@ -87,6 +88,17 @@ class Evidence:
     def residual_df(self) -> float:
         """Of the larger model."""
         return max(self.rows.n - max(self.a.n_parameters or 0, self.b.n_parameters or 0), 1)
+
+    def share_left(self, df: float, nested: bool = False) -> float:
+        """Of a variance between clusters or stretches that has these degrees of freedom, once the fits have used some.
+
+        Without the designs, a few slopes may have taken one each, as far as the differences vary between those units.
+        A nested pair differs most where the extra regressor is large, and there its leverage is thrice its mean.
+        """
+        if self.a.linearised or not self.rows.dependent:
+            return 1.0
+        slopes = max(self.rows.n - self.residual_df - 2, 0)  # besides a constant and a dispersion
+        return max(1 - (min(slopes, _FEW_SLOPES) + 2 * nested) * (1 - 1 / self.design_effect) / df, _LEAST_LEFT)
 
     @lazy
     def score_eigenvalues(self) -> Vector | None:
