@@ -3,7 +3,9 @@ import pytest
 from scipy import stats
 
 from modelpick.budget import Budget
+from modelpick.comparison import confidence_set, fitted_rankings
 from modelpick.comparison.fitted_rankings import FittedRankingOptions, rank_fitted
+from modelpick.comparison.pair import judge_of
 from modelpick.comparison.rankings import RankingOptions
 from modelpick.comparison.supplied import SuppliedRows
 from modelpick.comparison.supplied_rankings import Entrant, rank_supplied
@@ -127,6 +129,21 @@ def test_fits_that_are_not_held_are_made_again_to_the_same_effect(kernels, monke
     held = rank()
     monkeypatch.setattr(Budget, "max_design_cells", 1000)
     assert rank() == held
+
+
+def test_a_long_ranking_tests_most_models_from_their_rows_and_still_drops_the_bad(kernels, monkeypatch):
+    random, judged = np.random.default_rng(2), []
+    x = random.normal(size=(7, 3000))
+    table = Table.of_columns({f"x{j}": own for j, own in enumerate(x)} | {"y": x[0] + random.normal(size=3000)})
+    specs = [
+        ModelSpec(formula=f"y ~ {' + '.join(f'x{j}' for j in range(7) if chosen >> j & 1)}", name=str(chosen))
+        for chosen in range(1, 128)
+    ]
+    monkeypatch.setattr(confidence_set, "_CLOSELY_JUDGED_ROWS", 0)
+    monkeypatch.setattr(fitted_rankings, "judge_of", lambda *pair: judged.append(1) or judge_of(*pair))
+    kept = rank_fitted(Source(table), specs, FittedRankingOptions()).confidence_set
+    assert sorted(map(int, kept)) == list(range(1, 128, 2))  # those with x0
+    assert 0 < len(judged) <= 3 * 12
 
 
 def test_a_model_that_cannot_be_fitted_is_listed_and_the_others_are_ranked(api):

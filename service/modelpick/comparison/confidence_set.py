@@ -10,6 +10,10 @@ from modelpick.budget import checkpoint, reserve_cells, scratch
 from modelpick.comparison.vuong import Judge
 from modelpick.data.dependence import Rows, square_root
 
+JudgePair = Callable[[int, int, bool], Judge]
+"""Of two models, and whether they are among those that are closely judged."""
+
+_FEWEST_CLOSELY_JUDGED, _CLOSELY_JUDGED_ROWS, _ROWS_PER_CALL = 12, 1_500_000, 5_000
 _DRAWS = 5_000
 _CHALLENGERS = 2  # besides the leader. Testing fewer pairs can only keep more models in the set.
 _DECISIVE = 1e-8
@@ -27,25 +31,29 @@ def _widen(ranges: Vector, draws: Matrix, precisions: Vector) -> None:
             ranges[i] = size if size > ranges[i] else ranges[i]
 
 
-def _worst_defeats(promise: Matrix, judge_pair: Callable[[int, int], Judge]) -> Vector:
+def closely_judged(rows: int) -> int:
+    """How many of the best models get the fullest tests: as many as take a second or two, by the rows alone."""
+    return max(_FEWEST_CLOSELY_JUDGED, _CLOSELY_JUDGED_ROWS // (rows + _ROWS_PER_CALL))
+
+
+def _worst_defeats(promise: Matrix, close: int, judge_pair: JudgePair) -> Vector:
     """For each model, the least p-value by which another is better. The first is the leader."""
     defeats = np.ones(len(promise))
     for model in range(1, len(promise)):
-        for rival in [0, *(1 + np.argsort(-promise[1:model, model], kind="stable")[:_CHALLENGERS]).tolist()]:
+        challengers = 1 + np.argsort(-promise[1:model, model], kind="stable")[: _CHALLENGERS if model < close else 1]
+        for rival in [0, *challengers.tolist()]:
             checkpoint()
             if defeats[model] < _DECISIVE:
                 break
             with scratch():
-                if (judge := judge_pair(rival, model)).testable:
+                if (judge := judge_pair(rival, model, model < close)).testable:
                     decision = judge.default
                     loser = model if decision.side > 0 else rival
                     defeats[loser] = min(defeats[loser], decision.test.p_value)
     return defeats
 
 
-def confidence_p_values(
-    log_likelihoods: Matrix, k: Vector, rows: Rows, judge_pair: Callable[[int, int], Judge], seed: int
-) -> Vector:
+def confidence_p_values(log_likelihoods: Matrix, k: Vector, rows: Rows, judge_pair: JudgePair, seed: int) -> Vector:
     """A model is in the set at level 1 - alpha when its p-value is at least alpha.
 
     Models leave in the order of their worst defeats. Each defeat's p-value is raised to the chance that any pair of
@@ -62,7 +70,8 @@ def confidence_p_values(
     variances = sizes - 2 * products
     precisions = np.where(variances > _SAME_FIT * sizes, variances, np.inf) ** -0.5
     promise = (net[order, None] - net[order]) / np.sqrt(abs(variances) + 1)
-    defeats = _worst_defeats(promise, lambda first, second: judge_pair(int(order[first]), int(order[second])))
+    places, close = order.tolist(), closely_judged(rows.weights.size)
+    defeats = _worst_defeats(promise, close, lambda a, b, closely: judge_pair(places[a], places[b], closely))
 
     entry, p_values = np.argsort(-defeats, kind="stable"), np.ones(k.size)
     # The multiplier bootstrap is normal given the data, so it is drawn from its covariance.

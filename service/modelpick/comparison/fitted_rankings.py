@@ -10,7 +10,9 @@ import numpy as np
 
 from modelpick.arrays import Vector
 from modelpick.budget import BUDGET, Item, Outcome, map_shared, reserve_cells, scratch
+from modelpick.comparison.confidence_set import closely_judged
 from modelpick.comparison.evidence import Contender, Evidence
+from modelpick.comparison.nested import Nesting
 from modelpick.comparison.pair import contender_of, judge_of
 from modelpick.comparison.rankings import Contest, FailedModel, RankingOptions, Rankings, check_names, report
 from modelpick.comparison.relation import check_comparable
@@ -109,7 +111,8 @@ def rank_fitted(
     if len(plans) * sample.rows > (limit := BUDGET.get().max_design_cells):
         raise Refusal(f"{len(plans)} models of {sample.rows} rows pass the limit of {limit} cells.", "models")
     rows, (union, cells) = source.rows(sample), _survey(plans, sample)
-    held = len(plans) if sum(cells) <= 2 * limit else _ALWAYS_HELD  # the others are fitted again when they are needed
+    room = max(_ALWAYS_HELD, 2 * limit // max(cells, default=1))
+    held = min(closely_judged(sample.rows), room)  # the others are fitted again when they are needed
     reserve_cells(sum(sorted(cells)[-held:]) + 2 * len(plans) * sample.rows, "the models' fits")
 
     @lru_cache(held)
@@ -139,8 +142,16 @@ def rank_fitted(
             raise Refusal(failures[0].detail, *failures[0].path)
     places = list(scored)
 
-    def judge_pair(*pair: int) -> Judge:
-        (a, first), (b, second) = (fitted(places[place]) for place in pair)
+    def from_vector(place: int) -> Contender:
+        own = scored[places[place]]
+        return Contender(own.fields["name"], own.log_likelihoods, int(own.numbers[1]))
+
+    def judge_pair(one: int, other: int, closely: bool) -> Judge:
+        most = max(scored[places[place]].numbers[1] for place in (one, other))
+        if not closely and most**2 <= rows.n:  # so few parameters absorb next to nothing
+            evidence = Evidence(from_vector(one), from_vector(other), rows)
+            return Judge(evidence, "overlapping", Nesting(), options.for_pairs)
+        (a, first), (b, second) = fitted(places[one]), fitted(places[other])
         return judge_of([a, b], Evidence(first, second, rows), options.for_pairs)[0]
 
     fits = Fits(*np.array([one.numbers for one in scored.values()]).T.copy())

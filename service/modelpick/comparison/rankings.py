@@ -1,7 +1,7 @@
 """Named models in order, with the set of those that cannot be ruled out as best."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from modelpick.arrays import Matrix
-from modelpick.comparison.confidence_set import confidence_p_values
+from modelpick.comparison.confidence_set import JudgePair, confidence_p_values
 from modelpick.comparison.evidence import serial_notices
-from modelpick.comparison.vuong import Judge, VuongOptions
+from modelpick.comparison.vuong import VuongOptions
 from modelpick.criteria.definitions import CriterionName
 from modelpick.criteria.ordering import RankedModel, Ranking
 from modelpick.data.dependence import Rows
@@ -80,7 +80,7 @@ class Contest(NamedTuple):
 
     log_likelihoods: Matrix
     rows: Rows
-    judge_pair: Callable[[int, int], Judge]
+    judge_pair: JudgePair
 
 
 def check_names(names: Sequence[str]) -> None:

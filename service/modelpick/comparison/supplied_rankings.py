@@ -96,8 +96,8 @@ def rank_supplied(
     reserve_cells(len(names) * rows.rows.weights.size, "the models' log-likelihoods")
     used, shared = np.array([vector[rows.used] for vector in vectors.values()]), rows.rows
 
-    def judge_pair(*pair: int) -> Judge:
-        a, b = (Contender(names[index], used[index], counts[index]) for index in pair)
+    def judge_pair(first: int, second: int, closely: bool) -> Judge:
+        a, b = (Contender(names[index], used[index], counts[index]) for index in (first, second))
         return Judge(Evidence(a, b, shared), "overlapping", Nesting(), options.for_pairs)
 
     return report(own, ranking, criterion or "aic", Contest(used, shared, judge_pair), options, base)
