@@ -45,9 +45,13 @@ def throughput(server, random):
     if not shutil.which("wrk"):
         yield "Hald's subsets: wrk is missing"
         return
-    ours = _requests_per_second(server.url)
+    ours, workers = _requests_per_second(server.url), psutil.cpu_count()
+    with serving(workers=workers) as several:
+        _requests_per_second(several.url)  # until every worker is ready
+        together = _requests_per_second(several.url)
+    line = f"Hald's subsets: {ours:.0f} requests/s, or {together:.0f} with {workers} workers"
     if not rscript_with("plumber,leaps"):
-        yield f"Hald's subsets: {ours:.0f} requests/s; plumber or leaps is missing"
+        yield f"{line}; plumber or leaps is missing"
         return
     with tempfile.NamedTemporaryFile("w", suffix=".R") as script:
         script.write(_PLUMBER)
@@ -61,7 +65,7 @@ def throughput(server, random):
                 theirs = _requests_per_second(f"http://127.0.0.1:{port}")
             finally:
                 process.kill()
-    yield f"Hald's subsets: {ours:.0f} requests/s; plumber with leaps {theirs:.0f}; {ours / theirs:.1f}x"
+    yield f"{line}; one process of plumber with leaps {theirs:.0f}; {ours / theirs:.1f}x, or {together / theirs:.1f}x"
 
 
 def chi_square(server, random):
