@@ -28,7 +28,7 @@ _MAX_DEPTH = 64
 _MAX_STRETCH_BYTES = 1 << 24
 _BYTES_PER_CHARACTER = 6  # the text, its unescaped copy, and a Python string of the widest kind
 _BLOCK = 32
-_COMMA, _QUOTE, _BACKSLASH, _OPEN, _CLOSE = b',"\\{}'
+_COMMA, _COLON, _QUOTE, _BACKSLASH, _OPEN, _CLOSE = b',:"\\{}'
 _SQUARE_OR_CURLY = 0x20  # the bit in which [ and ] differ from { and }
 _IRREGULAR = -1
 
@@ -126,6 +126,16 @@ def _cut(text: Bytes, stretches: IndexRows) -> tuple[int, int]:
     return -1 if depth else count, values
 
 
+@kernel
+def _count_objects(text: Bytes) -> int:
+    """At most how many keys, values and containers a parser makes of it."""
+    count = 0
+    for at in range(text.size):
+        byte = text[at]
+        count += (byte == _COMMA) | (byte == _COLON) | (np.uint8(byte | _SQUARE_OR_CURLY) == _OPEN)
+    return count
+
+
 def _alternatives(hint: Any) -> Iterator[Any]:
     if get_origin(hint) in (Annotated, Union, UnionType):
         for part in get_args(hint):
@@ -156,7 +166,7 @@ def _objects(text: bytes) -> Any:
 
 class _Parser:
     def __init__(self, text: Bytes, stretches: IndexRows) -> None:
-        self._text, self._numbers = text.data, simdjson.Parser()
+        self._bytes, self._text, self._numbers = text, text.data, simdjson.Parser()
         self._stretches: dict[int, list[_Stretch]] = defaultdict(list)
         for row in stretches.tolist():
             self._stretches[row[0]].append(_Stretch(*row))
@@ -205,7 +215,8 @@ class _Parser:
             if several and not len(piece):
                 raise ValueError(f"a value is missing after byte {start}")
             if not as_arrays:
-                reserve_cells(size / 8 + CELLS_PER_OBJECT * sum(map(text.count, b",:[{")), "the body's values")
+                count = _count_objects(self._bytes[start : stretch.long_start or stretch.end])
+                reserve_cells(size / 8 + CELLS_PER_OBJECT * count, "the body's values")
             if stretch.long_start:
                 key = next(reversed(piece)) if isinstance(piece, dict) else -1
                 piece[key] = self._container(stretch.long_start, [] if as_arrays else _hints_inside(hints, key))

@@ -19,7 +19,7 @@ from modelpick.server.settings import Settings
 Answer = TypeVar("Answer")
 
 SMALL_BODY_BYTES = 16_384
-_ON_LOOP_S = 0.0015  # handing a job to a thread costs more than a tiny job does
+_ON_LOOP_S = 0.0025  # handing a job to a thread costs more than a tiny job does
 _HEAD_START_S = 0.05
 
 
