@@ -40,6 +40,10 @@ class Budget:
     def reserve(self, size: int, what: str) -> None:
         """Claim bytes for the rest of the request before spending them. `what` names them in a refusal."""
 
+    def spare_cells(self) -> float:
+        """How many more this request could ever claim."""
+        return math.inf
+
     def scratch(self) -> AbstractContextManager[None]:
         """What is reserved within this context is given back at its end."""
         return nullcontext()

@@ -128,6 +128,14 @@ def test_a_burst_stays_under_the_cap_while_some_requests_and_all_probes_succeed(
     assert slowest < 1
 
 
+def test_a_ranking_holds_fewer_fits_where_memory_is_short(capped):
+    models = [{"name": str(knot), "formula": f"y ~ x + I(x > {knot / 10})"} for knot in range(14)]
+    columns = dict(zip("xy", np.random.default_rng(0).normal(size=(2, 120_000)), strict=True))
+    files = {"data": ("data.arrow", as_arrow(pa.table(columns)))}
+    answer = capped[1].post("/v1/rankings", files=files, data={"request": json.dumps({"models": models})})
+    assert len(answer.json()["confidence_set"]) == 14
+
+
 def test_what_could_never_fit_is_refused_with_the_reason(capped):
     server, client = capped
     answer = client.post("/v1/fits", **as_upload(1_000_000, formula="y ~ C(g)", include=["scores"]))

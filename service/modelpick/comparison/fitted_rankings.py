@@ -34,6 +34,7 @@ from modelpick.reports.predictions import PredictionOptions, Predictor
 from modelpick.results import Notice
 
 _ALWAYS_HELD = 3  # fits: the leader, a model and its challenger
+_HELD_SHARE = 0.5  # of the memory that the rows' log-likelihoods leave
 _CELLS_PER_PARAMETER = 14  # of a fit's derivatives and leverages, for each row and parameter of its family
 
 
@@ -111,7 +112,8 @@ def rank_fitted(
     if len(plans) * sample.rows > (limit := BUDGET.get().max_design_cells):
         raise Refusal(f"{len(plans)} models of {sample.rows} rows pass the limit of {limit} cells.", "models")
     rows, (union, cells) = source.rows(sample), _survey(plans, sample)
-    room = max(_ALWAYS_HELD, 2 * limit // max(cells, default=1))
+    spare = min(2 * limit, _HELD_SHARE * (BUDGET.get().spare_cells() - 4 * len(plans) * sample.rows))
+    room = max(_ALWAYS_HELD, int(spare / max(cells, default=1)))
     held = min(closely_judged(sample.rows), room)  # the others are fitted again when they are needed
     reserve_cells(sum(sorted(cells)[-held:]) + 2 * len(plans) * sample.rows, "the models' fits")
 

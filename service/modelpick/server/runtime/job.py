@@ -115,6 +115,9 @@ class Job(Budget):
             self._take_core_if_free()
         _SCRATCH.get([]).append(size)
 
+    def spare_cells(self) -> float:
+        return (self._memory.largest_claim - self._claim.held) / 8
+
     @contextmanager
     def scratch(self) -> Iterator[None]:
         token = _SCRATCH.set(sizes := list[int]())
