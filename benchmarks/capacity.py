@@ -30,11 +30,16 @@ pr() |> pr_get("/ready", function() "yes") |> pr_post("/v1/subsets", function(re
 
 
 def _requests_per_second(url):
+    """The best of a few runs, since one worker may happen to accept all the connections."""
+    return max(_one_run(url) for _ in range(4))
+
+
+def _one_run(url):
     body = orjson.dumps({"data": HALD, "formula": "y ~ ."}).decode()
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
         script.write(f'wrk.method = "POST"\nwrk.headers["Content-Type"] = "application/json"\nwrk.body = [[{body}]]\n')
         script.flush()
-        command = ["wrk", "-t1", "-c16", "-d4s", "-s", script.name, f"{url}/v1/subsets"]
+        command = ["wrk", "-t1", "-c16", "-d3s", "-s", script.name, f"{url}/v1/subsets"]
         report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     if "Non-2xx" in report:
         raise RuntimeError(report)
@@ -47,7 +52,6 @@ def throughput(server, random):
         return
     ours, workers = _requests_per_second(server.url), psutil.cpu_count()
     with serving(workers=workers) as several:
-        _requests_per_second(several.url)  # until every worker is ready
         together = _requests_per_second(several.url)
     line = f"Hald's subsets: {ours:.0f} requests/s, or {together:.0f} with {workers} workers"
     if not rscript_with("plumber,leaps"):

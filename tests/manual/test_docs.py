@@ -33,7 +33,7 @@ def test_the_python_clients_example(server, monkeypatch):
 def test_the_readmes_call(server):
     program("curl")
     command, shown = re.search(r"```sh\n(curl.*?)```.*?```json\n(.*?)```", page("README.md", server), re.S).groups()
-    answer = json.loads(subprocess.run(command, shell=True, capture_output=True, check=True).stdout)
+    answer = json.loads(subprocess.run(command, shell=True, cwd=ROOT, capture_output=True, check=True).stdout)
     excerpt = json.loads(shown)
     for model, expected in zip(answer["models"], excerpt["models"], strict=True):
         assert model["terms"] == expected["terms"]
