@@ -111,8 +111,8 @@ def _shares_within(factor: Factor, repeats: Vector, codes: Indices) -> tuple[Ind
     return cells, np.bincount(cells, repeats * factor.shares).clip(0, 1)
 
 
-def _scores(tally: Tally, residuals: Sequence[Vector], rows: int) -> Iterator[tuple[slice, list[Matrix], Matrix]]:
-    for run in runs_of(rows, tally.width):
+def _scores(tally: Tally, residuals: Sequence[Vector]) -> Iterator[tuple[slice, list[Matrix], Matrix]]:
+    for run in runs_of(tally.repeats.size, tally.width):
         designs = tally.designs(run)
         yield run, designs, reduce(np.add, (own * errors[run] for own, errors in zip(designs, residuals, strict=True)))
 
@@ -123,7 +123,7 @@ def _design_effects(tally: Tally, codes: Indices, residuals: Sequence[Vector]) -
     if not np.ptp(sizes):
         return np.ones(sizes.size)  # they would all be the same
     sums, squares = np.zeros((tally.size, sizes.size)), np.zeros((1, sizes.size))
-    for run, _, scores in _scores(tally, residuals, codes.size):
+    for run, _, scores in _scores(tally, residuals):
         add_by_code(sums, scores, repeats[run], codes[run])
         add_by_code(squares, squared_sizes(scores)[None], repeats[run], codes[run])
     between, within = (squared_sizes(sums) - squares[0]) @ sizes**-2, (squares[0] * (sizes - 1)) @ sizes**-2
@@ -135,9 +135,7 @@ def _shape_of(tally: Tally, codes: Indices, residuals: Sequence[Vector]) -> _Sha
     if mean.predictor.regressors.size < 2:  # a lone mean needs none, since a large cluster takes away its df
         return None
     variances = _design_effects(tally, codes, residuals)[codes] * (mean.uneven.variances if mean.uneven else 1)
-    if not np.ptp(variances):
-        return None
-    return _Shape(variances, mean.predictor.regressors.unmixed(mean.stretching(variances)))
+    return _Shape(variances, mean.stretching(variances)) if np.ptp(variances) else None
 
 
 def _by_clusters(tally: Tally, codes: Indices) -> Restored:
@@ -155,7 +153,7 @@ def _by_clusters(tally: Tally, codes: Indices) -> Restored:
     for members in _batches(codes, heavy, tally.width):
         _restore_batch(tally, members, residuals, leaks, shape)
     sums, sizes = np.zeros((tally.size, count)), np.zeros((len(residuals), count))
-    for run, designs, scores in _scores(tally, residuals, codes.size):
+    for run, designs, scores in _scores(tally, residuals):
         add_by_code(sums, scores, repeats[run], codes[run])
         if tally.in_full:
             add_by_code(sizes, np.array([squared_sizes(design) for design in designs]), repeats[run], codes[run])

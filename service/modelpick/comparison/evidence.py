@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from modelpick.arrays import Vector
 from modelpick.budget import reserve_cells, scratch
+from modelpick.comparison.chance import variance_of_sum
 from modelpick.comparison.linearised import Linearised
 from modelpick.data.dependence import Rows, autocorrelation, runs_of, square_root
 from modelpick.fitting.scores import score_products
@@ -33,6 +35,14 @@ class Contender:
     label: str | None = None
     """What a sentence calls it, if not its name."""
     absorbed: frozenset[str] = frozenset()
+
+
+class Spread(NamedTuple):
+    variance: float
+    """Of lr."""
+    design_df: float
+    df: float
+    """Fewer, where a few units carry the variance."""
 
 
 def serial_notices(differences: Vector, rows: Rows) -> list[Notice]:
@@ -89,7 +99,14 @@ class Evidence:
         """Of the larger model."""
         return max(self.rows.n - max(self.a.n_parameters or 0, self.b.n_parameters or 0), 1)
 
-    def share_left(self, df: float, nested: bool = False) -> float:
+    def spread(self, nested: bool = False) -> Spread:
+        """Read from the rows' differences alone, with what the fits have used up restored."""
+        chance = variance_of_sum(self.differences, self.rows)
+        left = self._share_left(chance.design_df, nested)
+        design_df = min(max(left * chance.design_df, 1), self.residual_df)
+        return Spread(chance.trace / left * self.rows.n / self.residual_df, design_df, min(design_df, chance.df))
+
+    def _share_left(self, df: float, nested: bool) -> float:
         """Of a variance between clusters or stretches that has these degrees of freedom, once the fits have used some.
 
         Without the designs, a few slopes may have taken one each, as far as the differences vary between those units.

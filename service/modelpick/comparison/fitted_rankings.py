@@ -12,9 +12,16 @@ from modelpick.arrays import Vector
 from modelpick.budget import BUDGET, Item, Outcome, map_shared, reserve_cells, scratch
 from modelpick.comparison.confidence_set import closely_judged
 from modelpick.comparison.evidence import Contender, Evidence
-from modelpick.comparison.nested import Nesting
 from modelpick.comparison.pair import contender_of, judge_of
-from modelpick.comparison.rankings import Contest, FailedModel, RankingOptions, Rankings, check_names, report
+from modelpick.comparison.rankings import (
+    Contest,
+    FailedModel,
+    RankingOptions,
+    Rankings,
+    check_names,
+    judge_vectors,
+    report,
+)
 from modelpick.comparison.relation import check_comparable
 from modelpick.comparison.union import FullModel
 from modelpick.comparison.vuong import Judge
@@ -151,8 +158,7 @@ def rank_fitted(
     def judge_pair(one: int, other: int, closely: bool) -> Judge:
         most = max(scored[places[place]].numbers[1] for place in (one, other))
         if not closely and most**2 <= rows.n:  # so few parameters absorb next to nothing
-            evidence = Evidence(from_vector(one), from_vector(other), rows)
-            return Judge(evidence, "overlapping", Nesting(), options.for_pairs)
+            return judge_vectors(from_vector(one), from_vector(other), rows, options)
         (a, first), (b, second) = fitted(places[one]), fitted(places[other])
         return judge_of([a, b], Evidence(first, second, rows), options.for_pairs)[0]
 

@@ -67,10 +67,7 @@ def lead_of(evidence: Evidence, seed: int) -> Lead:
     a, b, rows = evidence.a, evidence.b, evidence.rows
     if a.linearised and b.linearised:
         return _of_fits(evidence, a.linearised, b.linearised, seed)
-    spread = variance_of_sum(evidence.differences, rows)
-    left = evidence.share_left(spread.design_df)
-    variance = spread.trace / left * rows.n / evidence.residual_df
-    df = min(spread.df, max(left * spread.design_df, 1), evidence.residual_df)
+    variance, _, df = evidence.spread()
     if evidence.eigenvalues is not None:
         restored = _restored_trace(a, rows) - _restored_trace(b, rows)
         return Lead(_net_of(evidence.lr, evidence.eigenvalues.sum() / 2, restored / 2), variance, df)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelpick.comparison.chance import variance_of_sum
 from modelpick.comparison.evidence import Evidence
 from modelpick.comparison.gain import Gain, gains_over
 from modelpick.comparison.linearised import normal_optimism
@@ -113,15 +112,13 @@ def robust_nested_test(evidence: Evidence, extra: int, nesting: Nesting, alpha: 
     # Otherwise chance is read from the rows' differences. Under the null, 2 lr tends to sum(lambda Z^2) and their
     # variance to sum(lambda^2 Z^2), so by the Cauchy-Schwarz inequality (2 lr)^2/variance is at most a plain
     # chi-square. What the fit absorbed does not show there, so the model's own figure is the least.
-    spread = variance_of_sum(evidence.differences, rows)
-    left = evidence.share_left(spread.design_df, nested=not nesting.boundary_parameters)
-    mean = max(own, df, df * spread.trace / left * rows.n / evidence.residual_df / statistic)
+    spread = evidence.spread(nested=not nesting.boundary_parameters)
+    mean = max(own, df, df * spread.variance / statistic)
     if gains:  # the scores of a shape or a dispersion have long tails, which their sample variance often misses
         return RobustTest.of_gain(gains[0]._replace(mean=max(gains[0].mean, mean)))
     f = statistic / mean
     # On a boundary only a gain counts, and a few wild rows that carry it also swell its variance.
-    residual_df = min(max(left * spread.design_df, 1), evidence.residual_df)
-    residual_df = residual_df if nesting.boundary_parameters else min(residual_df, spread.df)
+    residual_df = spread.design_df if nesting.boundary_parameters else spread.df
     if nesting.bootstrap:  # Bartlett's chi-square for an F
         log_p = nesting.bootstrap((residual_df + df / 2 - 1) * math.log1p(df * f / residual_df), alpha)
     elif nesting.boundary_parameters:

@@ -10,8 +10,9 @@ from pydantic import Field
 
 from modelpick.arrays import Matrix
 from modelpick.comparison.confidence_set import JudgePair, confidence_p_values
-from modelpick.comparison.evidence import serial_notices
-from modelpick.comparison.vuong import VuongOptions
+from modelpick.comparison.evidence import Contender, Evidence, serial_notices
+from modelpick.comparison.nested import Nesting
+from modelpick.comparison.vuong import Judge, VuongOptions
 from modelpick.criteria.definitions import CriterionName
 from modelpick.criteria.ordering import RankedModel, Ranking
 from modelpick.data.dependence import Rows
@@ -81,6 +82,11 @@ class Contest(NamedTuple):
     log_likelihoods: Matrix
     rows: Rows
     judge_pair: JudgePair
+
+
+def judge_vectors(a: Contender, b: Contender, rows: Rows, options: RankingOptions) -> Judge:
+    """Without the designs the relation is unknown, and overlapping is the safe one."""
+    return Judge(Evidence(a, b, rows), "overlapping", Nesting(), options.for_pairs)
 
 
 def check_names(names: Sequence[str]) -> None:

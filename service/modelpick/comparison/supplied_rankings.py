@@ -8,9 +8,8 @@ import numpy as np
 
 from modelpick.arrays import Vector
 from modelpick.budget import reserve_cells
-from modelpick.comparison.evidence import Contender, Evidence
-from modelpick.comparison.nested import Nesting
-from modelpick.comparison.rankings import Contest, RankingOptions, Rankings, check_names, report
+from modelpick.comparison.evidence import Contender
+from modelpick.comparison.rankings import Contest, RankingOptions, Rankings, check_names, judge_vectors, report
 from modelpick.comparison.supplied import SuppliedRows, check_size, refuse_constant_shift
 from modelpick.comparison.vuong import Judge
 from modelpick.criteria.definitions import CRITERIA, Context, Fits
@@ -98,6 +97,6 @@ def rank_supplied(
 
     def judge_pair(first: int, second: int, closely: bool) -> Judge:
         a, b = (Contender(names[index], used[index], counts[index]) for index in (first, second))
-        return Judge(Evidence(a, b, shared), "overlapping", Nesting(), options.for_pairs)
+        return judge_vectors(a, b, shared, options)
 
     return report(own, ranking, criterion or "aic", Contest(used, shared, judge_pair), options, base)

@@ -9,7 +9,7 @@ import numpy as np
 from modelpick.arrays import Cube, Indices, Matrix, Vector
 from modelpick.comparison.working import WorkingModel
 
-_LITTLE_GONE = 1e-7
+_LITTLE_GONE = 1e-7  # a share of a row's variance that is not worth a second product
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,9 @@ class Tally:
     def __init__(self, models: Sequence[WorkingModel], maps: Sequence[Matrix], in_full: bool) -> None:
         self.models, self.in_full, self.size = models, in_full, len(maps[0])
         self.repeats = models[0].repeats
-        self._mapped = [model.predictor.regressors.mixed(own) for model, own in zip(models, maps, strict=True)]
-        self.column_maps = [own.mixing for own in self._mapped if own.mixing is not None]
+        regressors = [model.predictor.regressors for model in models]
+        self.column_maps = [whole.unmixed(own) for whole, own in zip(regressors, maps, strict=True)]
+        self._mapped = [whole.plain.mixed(own) for whole, own in zip(regressors, self.column_maps, strict=True)]
         self.width = self.size + sum(own.shape[1] for own in maps)
         self.products = np.zeros((self.size * in_full,) * 2)
         self.trace = self.expected = self.expected_noise = self.seen_noise = 0.0

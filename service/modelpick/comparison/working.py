@@ -110,20 +110,17 @@ class WorkingModel:
         self.uneven = self._unevenness(kind == "sampling_weights") if self._crowded else None
 
     def stretching(self, values: Vector) -> Matrix:
-        """It maps a row of the weighted regressors to a vector whose square is sum(H_ij^2 values_j)."""
+        """It maps a row of the weighted columns to a vector whose square is sum(H_ij^2 values_j)."""
         whitened = self.predictor.regressors.plain.mixed(self.column_whitening)
         root = semidefinite_root(whitened.products(whitened, self.repeats * self.roots**2 * values, 0))
-        return root.T @ self.whitening
+        return root.T @ self.column_whitening
 
     def mean_of_others(self, values: Vector) -> Vector:
         """For each observation, over the others in its fitted value, by their squared entries in the hat matrix."""
         if not self._crowded:
             return values  # the leverages leave it no effect
-        stretched, metric, own = (
-            self.predictor.regressors.mixed(self.stretching(values)),
-            self.roots**2,
-            self.dense_leverages,
-        )
+        stretched = self.predictor.regressors.plain.mixed(self.stretching(values))
+        metric, own = self.roots**2, self.dense_leverages
         sums, total = -own * own * values, own * (1 - own)
         for run in runs_of(values.size, stretched.size + self.CELLS):
             sums[run] += metric[run] * stretched.squares(run.start, run.stop)

@@ -29,8 +29,8 @@ from modelpick.numerics.special import LOG_ROOT_TWO_PI, log_mills, log_phi, stir
 
 _NEARLY_LOGNORMAL = 1e-4  # in Q
 _WIDE = 0.1  # an inverse Gaussian's squared coefficient of variation, from which it can give up on some rows
-_STEEP_WORK = 5e6  # rows times columns squared; a climb from a steep start takes up to hundreds of steps
 _VERY_WIDE = 5.0  # and on most
+_STEEP_WORK = 5e6  # rows times columns squared; a climb from a steep start takes up to hundreds of steps
 
 
 @kernel
@@ -86,9 +86,8 @@ def _inverse_gaussian_starts(climb: Climb, best: Matrix, doubtful: bool) -> list
     if (best[0] + best[1]).max() < math.log(_WIDE) or climb.y.size > 100 * climb.width("mean"):
         return []
     starts, level = scattered(INVERSE_GAUSSIAN, climb), np.log(np.median(climb.y))
-    if (best[0] + best[1]).max() < math.log(_VERY_WIDE) or not 1 < climb.width("mean") <= (
-        _STEEP_WORK / climb.y.size
-    ) ** 0.5:
+    width = climb.width("mean")
+    if (best[0] + best[1]).max() < math.log(_VERY_WIDE) or width < 2 or climb.y.size * width**2 > _STEEP_WORK:
         return starts
     directions = [side * np.asarray(start.predictors["mean"]) for start in starts for side in (1, -1)]
     steep = [level + 12 * (own - own.min()) / own.std() for own in directions if own.std() > 0]

@@ -6,9 +6,7 @@ from modelpick.families.family import Climb, Family, Start
 
 _MOST_STARTS, _FEWEST_STARTS = 24, 4
 _ROWS_IN_ALL = 2400
-_NARROW = (
-    8  # columns. A wider regression through as few rows is so wild that the climb from it takes hundreds of steps.
-)
+_NARROW = 8  # columns; a wider regression needs more rows than that to stay well conditioned
 
 
 def scattered(family: Family, climb: Climb) -> list[Start]:
