@@ -23,6 +23,7 @@ from modelpick.fitting.objective import LikelihoodKind, Objective, Point, Terms
 from modelpick.fitting.ratios import RatioKind, ratio_kind
 from modelpick.lazy import lazy
 from modelpick.numerics.factorise import row_blocks
+from modelpick.numerics.products import row_lengths, times
 from modelpick.numerics.whitening import whitener
 from modelpick.results import Notice
 
@@ -178,7 +179,7 @@ class Fit(ABC):
         for place, parameter in enumerate(self.model.family.parameters):
             if parameter.part == part:
                 values, gradient, infinite = self.coefficients(place)
-                errors = np.hypot.reduce(gradient @ whitening.T, axis=1, initial=0) + 0 * values
+                errors = row_lengths(times(gradient, whitening.T)) + 0 * values
                 errors[infinite] = np.nan
                 if self.separated and parameter.at_infinity == "separation":
                     values[infinite] = np.nan

@@ -13,6 +13,8 @@ _CLEARLY_CURVED = 1e-3  # a pivot of their Cholesky factor
 def whitener(hessian: Matrix) -> Matrix:
     """W with W'W the inverse of -hessian, leaving out the directions that are flat at a boundary."""
     scales = np.sqrt(np.maximum(-np.diag(hessian), 1e-300))
+    if np.count_nonzero(hessian) == len(hessian) and scales.min(initial=1) > 1e-150:  # as for least squares
+        return np.diag(1 / scales)
     correlations = -hessian / np.outer(scales, scales)
     lower, failed = lapack.dpotrf(correlations, lower=1)
     if not failed and np.diag(lower).min(initial=1) > _CLEARLY_CURVED:

@@ -22,7 +22,7 @@ from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.lazy import lazy
 from modelpick.numerics.columns import Columns, Runs
 from modelpick.numerics.jets import VALUE, first
-from modelpick.numerics.sparse_products import times_sparse
+from modelpick.numerics.products import times
 from modelpick.numerics.stack import Stack
 
 _SAME_POINT = 1e-7  # of a large change in a predictor
@@ -213,7 +213,7 @@ class Likelihood:
         )
         if mixing is None:
             return Point(theta, value, gradient, products)
-        return Point(theta, value, mixing @ gradient, times_sparse(mixing, products) @ mixing.T)
+        return Point(theta, value, mixing @ gradient, times(times(mixing, products), mixing.T))
 
     def at(self, theta: Vector) -> Point:
         jet_in = partial(self._jet, self._unmixed(theta))
@@ -246,7 +246,7 @@ class Likelihood:
         sums = np.vstack(
             [columns.products(groups, row, 0) for columns, row in zip(self._stack.parts, slopes, strict=True)]
         )
-        return sums if self._mixing is None else self._mixing @ sums
+        return sums if self._mixing is None else times(self._mixing, sums)
 
     def scores(self, outputs: Matrix, rows: slice = slice(None)) -> Matrix:
         """One row per entry of theta."""

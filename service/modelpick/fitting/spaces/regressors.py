@@ -8,7 +8,7 @@ from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.lazy import lazy
 from modelpick.numerics.columns import Columns, Runs
 from modelpick.numerics.factorise import row_blocks
-from modelpick.numerics.sparse_products import times_sparse
+from modelpick.numerics.products import times
 
 _CACHED_CELLS = 60_000
 
@@ -41,11 +41,11 @@ class Regressors:
 
     def unmixed(self, coefficients: Vector) -> Vector:
         """The coefficients of the columns that give the same predictor."""
-        return coefficients if self.mixing is None else coefficients @ self.mixing
+        return coefficients if self.mixing is None else times(coefficients, self.mixing)
 
     def from_columns(self, sums: Vector) -> Vector:
         """From sums for each of the columns, along the first axis, to those for each regressor."""
-        return sums if self.mixing is None else self.mixing @ sums
+        return sums if self.mixing is None else times(self.mixing, sums)
 
     def add_to(self, predictor: Vector, coefficients: Vector, start: int) -> None:
         """predictor += X b."""
@@ -65,7 +65,7 @@ class Regressors:
             return (left.products(right, values[first:last], start + first),)
 
         (products,) = Runs(values.size, max(left.size, right.size), max(left.dummies, right.dummies)).sum(in_run)
-        return self.from_columns(products if other.mixing is None else times_sparse(other.mixing, products.T).T)
+        return self.from_columns(products if other.mixing is None else times(products, other.mixing.T))
 
     def take(self, rows: Indices) -> "Regressors":
         taken = self.columns.take(rows)
@@ -91,7 +91,7 @@ class Regressors:
     def square(self) -> Matrix:
         """A data row's sum of squares is this quadratic form in its columns."""
         assert self.mixing is not None
-        return self.mixing.T @ self.mixing
+        return times(self.mixing.T, self.mixing)
 
     def leverages(self, weights: Vector) -> Vector:
         """The diagonal of the hat matrix, if the regressors are orthonormal under these weights."""

@@ -21,7 +21,7 @@ from modelpick.formula.coding import widest_term
 from modelpick.formula.design import Design
 from modelpick.numerics.columns import NO_CODES, SAFE_SQUARES, Columns, rough_centre
 from modelpick.numerics.factorise import ROUNDING, Factor, factor_of, factorise, independent_part, inverse_of_lower
-from modelpick.numerics.sparse_products import times_sparse
+from modelpick.numerics.products import row_lengths, times
 
 _LARGE_CELLS = 200_000  # in a smaller design, a basis is cheaper to build than to imply
 _CODED_FROM = 8  # columns of one term
@@ -56,7 +56,7 @@ class _Implied(Span):
                 codes = codes - np.uint32(count - numbers.size)
             return Columns([whole.numbers[j] for j in numbers.tolist()], whole.centres[numbers], codes, dummies)
 
-        return Regressors(len(mixing), self.length, build, times_sparse(mixing, expression[:, needed]))
+        return Regressors(len(mixing), self.length, build, times(mixing, expression[:, needed]))
 
 
 class _Layout(NamedTuple):
@@ -174,7 +174,7 @@ def _implied(layout: _Layout, weights: Vector, response: bool) -> Span | None:
     if intercept:
         shifts = coordinates[1:, 0] / coordinates[0, 0]
         centres[1:], expression[1:, 0], coordinates[1:, 0] = centres[1:] + shifts, expression[1:, 0] - shifts, 0.0
-    scales = np.hypot.reduce(coordinates, axis=1, initial=0) / np.sqrt(total)
+    scales = row_lengths(coordinates) / np.sqrt(total)
     scales[scales == 0] = 1.0
     factor = factor_of(coordinates / scales[:, None], centres, scales, total, intercept, response)
     return _Implied(columns, expression / scales[:, None], factor, places.size - response, weights)
