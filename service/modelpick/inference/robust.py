@@ -9,6 +9,7 @@ import numpy as np
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.data.dependence import Rows
 from modelpick.fitting.fit import Fit
+from modelpick.fitting.general.fit import RowwiseFit
 from modelpick.inference.jackknife import two_way
 from modelpick.inference.leave_out import ByClusters, ByRows, LeaveOut
 from modelpick.inference.stretches import Persistence, stretch_counts
@@ -31,7 +32,8 @@ class Robust:
 
     @classmethod
     def of(cls, fit: Fit, rows: Rows) -> "Robust":
-        rows = rows.over(independent_terms(fit).units)
+        if not isinstance(fit, RowwiseFit):
+            rows = rows.over(independent_terms(fit).units)
         return cls(rows, partial(working_regressions, fit, rows))
 
     @lazy
