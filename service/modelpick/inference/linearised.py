@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelpick.arrays import Matrix, Vector
+from modelpick.budget import reserve_cells
 from modelpick.data.dependence import Rows
 from modelpick.fitting.general.fit import RowwiseFit
 from modelpick.inference.robust import Robust
@@ -46,9 +47,14 @@ class Linearised:
         self.least_squares = math.isfinite(fit.residual_df)
         self._optimisms: dict[int | None, Optimism] = {}
 
-    @property
+    @lazy
     def regressions(self) -> list[WorkingRegression]:
-        return self.robust.working[0]
+        """Over many parameters, the noise in the mean's own curvatures would add up to a bias."""
+        mean, *others = self.robust.working[0]
+        if mean.predictor.observed:
+            reserve_cells(WorkingRegression.CELLS * mean.weights.size, "the rows' leverages")
+            mean = WorkingRegression(mean.predictor._replace(observed=False), mean.rows)
+        return [mean, *others]
 
     @lazy
     def _variances(self) -> list[RowVariances]:

@@ -22,6 +22,7 @@ from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.lazy import lazy
 from modelpick.numerics.columns import Columns
 from modelpick.numerics.jets import first, second
+from modelpick.numerics.products import times
 from modelpick.numerics.whitening import whitener
 
 FULL_LEVERAGE = 1 - 1e-9
@@ -42,6 +43,8 @@ class Predictor(NamedTuple):
     """Minus its second derivatives."""
     expected: Vector | float | None = None
     """In proportion to the curvatures' expectations, where these vary with the response."""
+    observed: bool = False
+    """Whether the working weights still follow the curvatures, so that a wild response has the leverage to match."""
     binary: bool = False
     """A binary row's fitted variance shrinks with its squared residual, so their ratio has no leverage to allow for."""
     effects: Effects | None = None
@@ -82,12 +85,9 @@ class WorkingRegression:
         self.predictor, self.regressors, self.rows = predictor, predictor.regressors, rows
         self.absorbed_codes = predictor.effects.codes if predictor.effects else []
         self.absorbed_rank = predictor.effects.rank if predictor.effects else 0
-        self.weights = weights = np.maximum(predictor.curvatures, 0)
+        shape = _positive(predictor, rows) if predictor.observed else predictor.expected
+        self.weights = weights = self._weights_like(shape)
         """The working weights."""
-        if predictor.expected is not None:
-            total, weights[:] = rows.weights @ weights, predictor.expected
-            weights *= total / (rows.weights @ weights)
-        np.maximum(weights, _LEAST_WEIGHT * (rows.weights @ weights) / rows.n + 1e-300, out=weights)
         self.metric = rows.scales * weights if rows.sampled else weights
         """What an observation's squared error is multiplied by."""
         self.row_weights = rows.weights * weights if rows.weighted else weights
@@ -96,8 +96,16 @@ class WorkingRegression:
         self.information = regressors.products(regressors, self.row_weights, 0) if known is None else known
         self.whitening = whitener(-self.information)
         self.whitened = self.regressors.mixed(self.whitening)
-        self.unwhitening = self.information @ self.whitening.T
+        self.unwhitening = times(self.information, self.whitening.T)
         """The inverse of `whitening`: from whitened scores back to the regressors' own."""
+
+    def _weights_like(self, shape: Vector | float | None) -> Vector:
+        """Positive, with the curvatures' total. Without a shape they are the curvatures."""
+        weights, counts = np.maximum(self.predictor.curvatures, 0), self.rows.weights
+        if shape is not None:
+            total, weights[:] = counts @ weights, shape
+            weights *= total / (counts @ weights)
+        return np.maximum(weights, _LEAST_WEIGHT * (counts @ weights) / self.rows.n + 1e-300, out=weights)
 
     @property
     def constant(self) -> bool:
@@ -147,7 +155,8 @@ class WorkingRegression:
     @lazy
     def tails(self) -> Tails:
         slopes, repeats, n = self.predictor.slopes, self.rows.repeats.copy(), self.rows.n - 1
-        residuals = slopes / np.sqrt(self.weights)
+        variances = self._weights_like(self.predictor.expected) if self.predictor.observed else self.weights
+        residuals = slopes / np.sqrt(variances)
         repeats[abs(residuals).argmax()] -= 1
         mean_square = max(float(np.einsum("i,i,i", repeats, residuals, residuals)) / n, 1e-300)
         pooled = float(np.einsum("i,i,i", repeats, slopes, slopes) / (self.rows.repeats @ self.weights))
@@ -203,8 +212,9 @@ Working = tuple[list[WorkingRegression], list[Matrix]]
 """A fit's regressions, and the maps from each one's scores to the fit's whitened scores."""
 
 
-def _positive(curvatures: Vector, slopes: Vector, rows: Rows) -> Vector:
+def _positive(predictor: Predictor, rows: Rows) -> Vector:
     """Where a log-density is not concave, as a mixture's is not, its squared slope also estimates the information."""
+    slopes, curvatures = predictor.slopes, predictor.curvatures.clip(0)
     total = float(rows.weights @ curvatures)
     squares = slopes**2 * (total / max(float(rows.weights @ slopes**2), 1e-300))
     return np.asarray(np.maximum(curvatures, np.minimum(squares, total / rows.n)) + 1e-300)
@@ -225,20 +235,21 @@ def _predictor(fit: RowwiseFit, place: int, rows: Rows) -> Predictor:
     regressors, effects = fit.objective.blocks[place].regressors, None if place else fit.model.effects
     predictor = Predictor(regressors, slopes, curvatures, effects=effects)
     if place >= fit.model.mean_blocks:
-        # Where a part fades out so does its information, and equal weights would carry other rows' errors there.
-        may_fade = regressors.size > 1 and (family.discrete or family.parameters[place].part == "zero")
-        return predictor._replace(expected=_positive(abs(curvatures), slopes, rows) if may_fade else 1.0)
+        if regressors.size > 1 and (family.discrete or family.parameters[place].part == "zero"):
+            # Where a part fades out so does its information, and equal weights would carry other rows' errors there.
+            return predictor._replace(expected=_positive(predictor._replace(curvatures=abs(curvatures)), rows))
+        return predictor._replace(expected=1.0, observed=regressors.size > 1)
     if not (family.discrete or (family.least_squares and seen.plain)):
         # Rows are alike, but for those that say next to nothing, such as one that is censored far below its mean.
         precisions = 1.0 if rows.weighting.precisions is None else rows.weighting.precisions
         least = _SILENT * float(rows.weights @ (abs(curvatures) / precisions)) / rows.n
         expected = np.minimum((abs(curvatures) + slopes**2) / least, precisions)
-        return predictor._replace(expected=_with_clusters_information(expected, curvatures, rows))
+        return predictor._replace(expected=expected, observed=True)
     if isinstance(fit, LinearFit) and fit.least_squares.span.implied:  # a large design, whose passes are worth saving
         leverages = partial(fit.least_squares.column_leverages, fit.columns)
         return predictor._replace(information=-fit.point.hessian[:-1, :-1], leverages=leverages)
     if curvatures.min() <= 0 and slopes[curvatures <= 0].any():
-        predictor = predictor._replace(expected=_positive(curvatures.clip(0), slopes, rows))
+        predictor = predictor._replace(expected=_positive(predictor, rows))
     one_trial = family.extra == "trials" and seen.extra.max() == 1
     return predictor._replace(binary=family.support is LEVELS or (one_trial and not seen.fractional))
 
