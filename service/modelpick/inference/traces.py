@@ -20,6 +20,7 @@ from modelpick.inference.variances import RowVariances, shrinkage
 from modelpick.inference.working import Factor, WorkingRegression, cluster_batches, hat_blocks
 
 _NEGLIGIBLE, _TIED = 1e-12, 1e-7  # a leverage, and a difference between two
+_HIDDEN = 0.95  # a leverage from which a cluster alone determines a direction
 _LITTLE_FALLBACK = 1e-7  # a share of a row's variance that is not worth a second product
 
 
@@ -135,12 +136,13 @@ class _ByClusters:
     def __init__(self, sums: _Sums, codes: Indices) -> None:
         self._sums, self._codes, self._count, mean = sums, codes, int(codes.max()) + 1, sums.regressions[0]
         self._residuals, self._off_block = [one.residuals() for one in sums.regressions], mean.column_leverages.copy()
-        self._spanned = np.zeros(codes.size)
+        self._spanned, self._hidden_squares = np.zeros((2, codes.size))
         for factor in mean.factors:  # an effect takes from a cluster's residuals only as far as it reaches beyond it
             cells, shares = _cell_shares(factor, sums.repeats, codes)
             self._spanned += factor.leverages * (1 - shares[cells])
         if mean.factors:
             self._residuals[0] *= np.sqrt(1 + self._spanned / np.maximum(1 - mean.leverages, 0.5) ** 2)
+        self._hidden_shares = np.zeros(self._count)
         self._centring = np.ones(self._count) if mean.rows.strata is None else mean.rows.centring_factors
 
     def _scores(self) -> Iterator[tuple[slice, list[Matrix], Matrix]]:
@@ -192,11 +194,29 @@ class _ByClusters:
                 kernels, free = scaled @ scaled.mT, 1 - leverages
                 means, noises = np.einsum("cii,ci->c", kernels, free), np.einsum("cij,ci->c", kernels**2, free)
                 sums.terms.append(np.array([np.ones(means.size), means, noises * centring / means.clip(1e-300)]))
+                hidden = leverages + self._spanned[members].mean(axis=1, keepdims=True) > _HIDDEN
+                if hidden.any():
+                    variances = regression.dispersion * regression.rows.scales[members]
+                    loadings = vectors @ (hidden[..., None] * mapped) / roots
+                    self._hidden_squares[members] += variances * np.sum(loadings**2, axis=2)
+                    self._hidden_shares[self._codes[members[:, 0]]] += np.einsum("ci,cij->c", hidden, mapped**2)
             if not place:
                 self._off_block[members] = (vectors**2 @ (leverages * (1 - leverages))[..., None] / roots**2)[..., 0]
             design = vectors @ (np.sqrt(weights)[..., None] * mapped) / roots
             fallback_designs.append(design.reshape(members.size, sums.size).T)
         sums.add_rows(members.ravel(), fallback_designs)
+
+    def _unseen_dependence(self) -> Trace:
+        """What terms that rest on one cluster would add if its rows moved together, which no residual can rule out.
+
+        Where most clusters have such terms, as with firm effects, that movement is what the terms stand for.
+        """
+        if not 0 < np.count_nonzero(self._hidden_shares > 1 - _HIDDEN) < self._count / 2:
+            return Trace()
+        squares = self._hidden_squares
+        together, apart = (np.bincount(self._codes, self._sums.repeats * terms) for terms in (squares**0.5, squares))
+        excess = (together**2 / np.maximum(self._hidden_shares, 1) - apart).clip(0)
+        return Trace(float(excess.sum()), float(excess @ excess))
 
     def trace(self) -> TraceByUnits:
         sums, codes, count = self._sums, self._codes, self._count
@@ -216,7 +236,7 @@ class _ByClusters:
         for run in runs_of(count, sums.size):
             sums.add_units(totals[:, run], np.ones(run.stop - run.start))
         sums.terms.append(np.array([np.ones(count), means[0], means[0] * self._centring]).compress(~heavy, axis=1))
-        return TraceByUnits(sums.trace(), self._off_block + self._spanned)
+        return TraceByUnits(sums.trace() + self._unseen_dependence(), self._off_block + self._spanned)
 
 
 def _cell_shares(factor: Factor, repeats: Vector, codes: Indices) -> tuple[Indices, Vector]:
