@@ -12,9 +12,10 @@ from modelpick.fitting.fit import Fit
 from modelpick.fitting.general.fit import RowwiseFit
 from modelpick.inference.jackknife import two_way
 from modelpick.inference.leave_out import ByClusters, ByRows, LeaveOut
-from modelpick.inference.stretches import Persistence, stretch_counts
+from modelpick.inference.stretches import Persistence, shortfalls, stretch_counts
 from modelpick.inference.working import Working, WorkingRegression, independent_terms, working_regressions
 from modelpick.lazy import lazy
+from modelpick.numerics.products import times
 
 RobustMethod = Literal["hc2", "cluster_jackknife", "two_way_jackknife", "stratified_jackknife", "block_jackknife"]
 
@@ -40,7 +41,7 @@ class Robust:
     def working(self) -> Working:
         """The regressions, and the maps from each one's whitened scores to the fit's."""
         regressions, maps = self._working()
-        return regressions, [to_fit @ one.unwhitening for one, to_fit in zip(regressions, maps, strict=True)]
+        return regressions, [times(to_fit, one.unwhitening) for one, to_fit in zip(regressions, maps, strict=True)]
 
     @property
     def _mean(self) -> WorkingRegression:
@@ -97,6 +98,12 @@ class Robust:
             memory = self._memories(directions).max() * len(directions) ** 0.5
         return max(round(self.rows.n / int(stretch_counts(np.array([memory]), self._persistence.length)[0])) - 1, 0)
 
+    def shortfalls(self, directions: Matrix) -> Vector:
+        """What each variance is multiplied by in a series so persistent that no stretches are nearly independent."""
+        if not self.rows.serial or self.rows.lags_given:
+            return np.ones(len(directions))
+        return shortfalls(self._memories(directions), self._persistence.length)
+
     @property
     def lags(self) -> int | None:
         return self.lags_for()
@@ -137,7 +144,9 @@ class Robust:
             by_model = mean.dispersion * np.average(mean.rows.scales, weights=mean.leverages**8 + 1e-300)
             memories = np.maximum(self._memories(directions), 1) if self.rows.serial else 1.0
             variances = seen * variances + (1 - seen) * memories * by_model
-        return variances if self.rows.serial else self._by_rows.floored(variances, directions)
+        if self.rows.serial:
+            return variances * self.shortfalls(directions)
+        return self._by_rows.floored(variances, directions)
 
     def degrees_of_freedom(self, directions: Matrix) -> Vector:
         """Of two kinds of cluster, the fewer."""

@@ -22,6 +22,12 @@ def stretch_counts(memories: Vector, length: int) -> Indices:
     return np.asarray(counts.clip(min(_FEWEST, length)).astype(np.int64))
 
 
+def shortfalls(memories: Vector, length: int) -> Vector:
+    """How many times too short even the fewest stretches are, or 1. They then miss about as much of a variance."""
+    memories = np.maximum(memories, 1)
+    return np.asarray(np.maximum(_FEWEST * _MEMORIES_PER_STRETCH * (memories - 1 / memories) / length, 1))
+
+
 class Persistence:
     """The memory of a regression's scores in any direction, from its regressors' and residuals' autocorrelations.
 

@@ -82,7 +82,8 @@ def linear_gain(
         return gain
     maps, rows = [directions @ regression.whitening], rows.with_lags(robust.lags_for(directions))
     trace = adjusted_trace([RowVariances(regression)], maps, rows).trace
-    return _of_trace(statistic, max(trace.value, least_variance * trace.mean), trace, len(directions))
+    chance = max(trace.value * robust.shortfalls(directions).max(), least_variance * trace.mean)
+    return _of_trace(statistic, chance, trace, len(directions))
 
 
 def _same_partition(a: Indices, b: Indices) -> bool:
@@ -132,16 +133,14 @@ class _Restriction:
         self._of_means = not any(map(len, self._directions[fit.model.mean_blocks :]))
 
     def by_coefficient(self) -> Gain | None:
-        """None unless it is one column of the mean."""
-        fit, small, mean = self._large.fit, self._small, self._large.regressions[0]
-        if self._absorbed or self._whitened.shape[1] != 1 or not len(self._directions[0]):
+        """None unless it is one column of one predictor."""
+        fit, small = self._large.fit, self._small
+        if self._absorbed or self._whitened.shape[1] != 1 or fit.objective.family is not small.objective.family:
             return None
-        if fit.objective.family is not small.objective.family:
-            return None
+        place = next(place for place, extra in enumerate(self._directions) if len(extra))
+        regression, change = self._large.regressions[place], fit.predictors[place] - small.predictors[place]
         # The restriction need not be at 0, as where the smaller model has the column as an offset.
-        estimate = self._directions[0] @ mean.whitened.sums(
-            mean.row_weights * (fit.predictors[0] - small.predictors[0]), 0
-        )
+        estimate = self._directions[place] @ regression.whitened.sums(regression.row_weights * change, 0)
         return _of_coefficient(self._large.robust, estimate[0], self._whitened[:, 0], self._large.least_squares)
 
     def by_ratio(self, statistic: float, bartlett_term: float, rows: Rows) -> Gain | None:
@@ -158,7 +157,8 @@ class _Restriction:
         trace = large.trace(directions, rows, effects).trace
         if self._of_means:  # for normal models, this is the fall in RSS over the variance
             statistic = math.expm1(min(large.concavity * statistic, _LARGEST_EXPONENT)) / large.concavity
-        chance = max(trace.value, mean.dispersion * absorbed if mean.rough else 0.0) + bartlett_term
+        shortfall = 1.0 if absorbed else float(large.robust.shortfalls(directions).max())
+        chance = max(trace.value * shortfall, mean.dispersion * absorbed if mean.rough else 0.0) + bartlett_term
         if not self._of_means:
             chance += float(np.sum((large.mean_variances.trace * directions @ large.dispersion_slope) ** 2))
         return _of_trace(statistic, chance, trace, len(directions) + absorbed)._replace(of_means=self._of_means)
