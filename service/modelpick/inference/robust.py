@@ -145,7 +145,7 @@ class Robust:
             memories = np.maximum(self._memories(directions), 1) if self.rows.serial else 1.0
             variances = seen * variances + (1 - seen) * memories * by_model
         if self.rows.serial:
-            return variances * self.shortfalls(directions)
+            return np.asarray(variances * self.shortfalls(directions))
         return self._by_rows.floored(variances, directions)
 
     def degrees_of_freedom(self, directions: Matrix) -> Vector:
