@@ -150,7 +150,7 @@ def as_numbers(cells: Sequence[Any]) -> Vector | None:
 
 
 def all_exact(numbers: Vector) -> bool:
-    return not (np.abs(numbers) >= LARGEST_EXACT).any()
+    return not ((numbers >= LARGEST_EXACT) | (numbers <= -LARGEST_EXACT)).any()
 
 
 def parse(cells: Cells, as_labels: bool) -> Parsed:

@@ -46,11 +46,20 @@ def runs_of(count: int, width: int, least: int = 256) -> Iterator[slice]:
     return starmap(slice, row_blocks(count, max(least, _BLOCK_CELLS // max(width, 1))))
 
 
+@kernel
+def determines(fine: Indices, coarse: Indices) -> bool:
+    """Whether the rows of each fine code share one coarse code."""
+    seen = np.zeros(fine.max() + 1, np.int64)
+    for i in range(fine.size):
+        if seen[fine[i]] and seen[fine[i]] != coarse[i] + 1:
+            return False
+        seen[fine[i]] = coarse[i] + 1
+    return True
+
+
 def crossed(first: Indices, second: Indices) -> Indices:
     """Codes for the pairs of codes that occur."""
-    outer = np.empty(first.max() + 1, np.int64)
-    outer[first] = second
-    return first if np.array_equal(outer[first], second) else dense_codes(first * (second.max() + 1.0) + second)[0]
+    return first if determines(first, second) else dense_codes(first * (second.max() + 1.0) + second)[0]
 
 
 @kernel

@@ -184,9 +184,11 @@ class Table:
         in_place = {id(found.numbers if isinstance(found, Parsed) else found) for found in cells.values()}
         reserve_cells(rows * sum(id(read.column) not in in_place for read in reads), "the table's columns")
         if self.root == ("data",):
-            used = {use[0]: read.column for use, read in zip(uses, reads, strict=True) if use[1] != "groups"}
+            judged = {use[0]: read for use, read in zip(uses, reads, strict=True) if use[1] != "groups"}
+            used = {name: read.column for name, read in judged.items()}
+            with_gaps = [read.column for read in judged.values() if not read.complete]
             with scratch(), within(self.root):
-                self._notices += check_for_totals(used, lambda: self._other_columns(used, rows))
+                self._notices += check_for_totals(used, with_gaps, lambda: self._other_columns(used, rows))
         self._reads.update(zip(uses, reads, strict=True))
 
     def _other_columns(self, used: Mapping[str, Column], rows: int) -> dict[str, Column]:

@@ -6,14 +6,14 @@ chance that an observation would agree so well, column by column, with the rows 
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
 from modelpick.arrays import Indices, Vector, lean_kernel
-from modelpick.budget import checkpoint
+from modelpick.budget import checkpoint, map_shared
 from modelpick.data.columns import Categories, Column, missing
 from modelpick.errors import Refusal, quote_all
 from modelpick.results import Notice
@@ -43,13 +43,17 @@ _TOTAL_LABEL = re.compile(r"((grand |sub-?)?totals?|sum|all|average|mean):?", re
 @lean_kernel
 def _scan(values: Vector, found: Indices) -> int:
     """Fill `found` with 4 * row + kind for the rows that come close to a kind of summary, and count them."""
-    total, least, most, first, last = 0.0, math.inf, -math.inf, -1, -1
-    for row in range(values.size):
-        if math.isfinite(values[row]):
-            total, least, most, last = total + values[row], min(least, values[row]), max(most, values[row]), row
-            first = row if first < 0 else first
+    total, least, most, first, last = 0.0, math.inf, -math.inf, 0, values.size - 1
+    for value in values:
+        finite = abs(value) < math.inf
+        total += value if finite else 0.0
+        least, most = min(least, value if finite else least), max(most, value if finite else most)
+    while first <= last and not math.isfinite(values[first]):
+        first += 1
+    while first <= last and not math.isfinite(values[last]):
+        last -= 1
     count, seen, above = 0, 0, 0.0
-    for row in range(max(first, 0), last + 1):
+    for row in range(first, last + 1):
         value = values[row]
         if not math.isfinite(value):
             continue
@@ -124,11 +128,13 @@ def _evidence(columns: Mapping[str, Column], row: int, kind: int) -> _Evidence:
             parts = np.delete(column, row)
         else:
             parts = column[row + 1 :] if kind == _SUM_BELOW else column[:row]
-        parts = parts[np.isfinite(parts)]
+        parts = parts if math.isfinite(parts.sum()) else parts[np.isfinite(parts)]
         chance = None if kind == _MEAN_ABOVE else _chance_of_sum(value, parts)
         if chance is None and (chance := _chance_of_mean(value, parts)) is not None and kind != _MEAN_ABOVE:
             continue  # a row of totals often has the mean of a price or a rate, which says nothing either way
         compared += 1
+        if chance is None and kind == _MEAN_ABOVE:  # a row of means has one in every column
+            break
         if chance is not None:
             agreeing.append(name)
             shares = tuple(np.round(parts[:_SHARES_COMPARED] / (value or 1), 9))
@@ -161,14 +167,21 @@ def _is_summary(evidence: _Evidence, kind: int, labels: list[str], at_edge: bool
     return chance < (_UNLIKELY if agreeing > 1 else _UNLIKELY_IN_ONE_COLUMN if at_edge else _UNLIKELY_ANYWHERE)
 
 
-def check_for_totals(used: Mapping[str, Column], read_others: Callable[[], Mapping[str, Column]]) -> list[Notice]:
+def _candidates(values: Vector) -> list[int]:
+    found = np.empty(_MOST_CANDIDATES, np.int64)
+    return list(found[: _scan(values, found)].tolist())
+
+
+def check_for_totals(
+    used: Mapping[str, Column], with_gaps: Sequence[Column], read_others: Callable[[], Mapping[str, Column]]
+) -> list[Notice]:
     """Refuse a row that summarises others, and warn of one that may. Unused columns are read only to settle a doubt."""
-    found, candidates = np.empty(_MOST_CANDIDATES, np.int64), set[int]()
-    for column in islice((column for column in used.values() if isinstance(column, np.ndarray)), _COLUMNS_SCANNED):
-        candidates.update(found[: _scan(column, found)].tolist())
-    if not candidates or len(set(map(len, used.values()))) > 1:
+    if len(lengths := set(map(len, used.values()))) != 1:
         return []
-    dropped, columns, notices = np.any([missing(column) for column in used.values()], axis=0), None, []
+    scanned = list(islice((column for column in used.values() if isinstance(column, np.ndarray)), _COLUMNS_SCANNED))
+    if not (candidates := set[int]().union(*map_shared(_candidates, scanned, rows := lengths.pop()))):
+        return []
+    dropped, columns, notices = np.any([np.zeros(rows, np.bool_), *map(missing, with_gaps)], axis=0), None, []
     for row, kind in (divmod(candidate, 4) for candidate in sorted(candidates)):
         checkpoint()
         if dropped[row] or not (evidence := _evidence(used, row, kind)).agreeing:

@@ -22,12 +22,10 @@ from modelpick.fitting.new_rows import NewRows
 from modelpick.fitting.objective import LikelihoodKind, Objective, Point, Terms
 from modelpick.fitting.ratios import RatioKind, ratio_kind
 from modelpick.lazy import lazy
-from modelpick.numerics.factorise import row_blocks
+from modelpick.numerics.columns import Runs
 from modelpick.numerics.products import row_lengths, times
 from modelpick.numerics.whitening import whitener
 from modelpick.results import Notice
-
-_CACHED_CELLS = 60_000
 
 Relation = Literal["non_nested", "overlapping", "nested", "equivalent", "unknown"]
 
@@ -223,10 +221,13 @@ class Fit(ABC):
         """Takeuchi's count of parameters, tr(S'S I^-1), over independent units."""
         if (terms := self.terms) is None:
             return math.nan
-        runs = row_blocks(terms.values.size, _CACHED_CELLS // (len(self.whitening) + 1) + 1)
-        blocks = (terms.whitened_scores(slice(*run)) for run in runs)
-        squares = np.concatenate([np.einsum("ij,ij->j", block, block) for block in blocks])
-        return float(squares.sum() if terms.units is not None else squares @ self.model.sample.weighting.squares)
+        weights = self.model.sample.weighting.squares if terms.units is None else np.ones(terms.values.size)
+
+        def in_run(start: int, stop: int) -> tuple[float]:
+            block = terms.whitened_scores(slice(start, stop))
+            return (float(np.einsum("ij,ij->j", block, block) @ weights[start:stop]),)
+
+        return Runs(weights.size, height=len(self.whitening) + 1).sum(in_run)[0]
 
     # For comparisons
 

@@ -24,6 +24,7 @@ _NO_GAIN, _NO_GAIN_PER_ROW = 1e-10, 1e-15  # a last step within both changes no 
 ROUNDING = 1e-13  # of the terms that a log-likelihood sums
 _SUFFICIENT_SHARE = 1e-4  # of the gain that a step promised (Armijo's rule)
 VISIBLE_MOVE = 0.02  # of a predictor, in its own units
+SAME_POINT = 1e-7  # in those units too: a move that changes nothing that is reported
 _CREEPING_STEPS = 4
 _WIDE = 200  # parameters, from which LAPACK is the faster
 _FIRST_REACH = 3.0  # the longest step from 0, in the predictors' units

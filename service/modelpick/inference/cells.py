@@ -1,15 +1,17 @@
 """The hat blocks of a factor, which are known without its dummies: an eigenvector for each level in each cluster."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.data.dependence import add_by_code, crossed
 from modelpick.inference.working import FULL_LEVERAGE
+from modelpick.lazy import lazy
 
 
-class Cells(NamedTuple):
+@dataclass(frozen=True)
+class Cells:
     """Where a factor's levels meet the clusters. A cell's mean is an eigenvector of the factor's hat block."""
 
     codes: Indices
@@ -19,7 +21,7 @@ class Cells(NamedTuple):
     shares: Vector
     """Of its level's weight, which is the eigenvalue; 1 for a level that lies within a cluster."""
 
-    @property
+    @lazy
     def leverages(self) -> Vector:
         """A level within a cluster leaves with it, so it does not count."""
         return np.where(self.shares < FULL_LEVERAGE, self.shares, 0.0)

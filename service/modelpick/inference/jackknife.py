@@ -21,7 +21,6 @@ from modelpick.inference.working import (
     cluster_batches,
     hat_blocks,
     spectra,
-    sums_by_code,
 )
 
 LIGHT = 0.01
@@ -70,13 +69,13 @@ class ClusterJackknife:
         self._cells = cells_of(self._factors, codes, regression.row_weights)
         self._numbers = whitened if numeric is None else whitened.mixed(numeric)
         numbers, slopes, self._free = self._inflated()
-        self.scores = sums_by_code(numbers, slopes, codes, count)
+        self.scores = numbers.sums_by_code(slopes, codes, count)
         """Whitened, one cluster to a column."""
         self.moves, self.design = self._leave_out(numbers)
         """What leaving each cluster out takes from the whitened estimates."""
         if numeric is not None:
             others = whitened.mixed(np.eye(whitened.size) - numeric.T @ numeric)
-            rest = sums_by_code(others, slopes, codes, count)
+            rest = others.sums_by_code(slopes, codes, count)
             self.scores, self.moves = rest + numeric.T @ self.scores, rest + numeric.T @ self.moves
             self.design = self._with_dummies(numeric, others, [by_level for _, by_level in dummies])
 
@@ -173,7 +172,7 @@ class ClusterJackknife:
             weights, leverages = np.bincount(cells.levels, cells.weights), cells.leverages
             centred = (by_level - (by_level @ weights / weights.sum())[:, None]) * np.sqrt(weights)
             if (within := np.bincount(cells.levels, cells.shares - leverages)).any():
-                totals = sums_by_code(others, self._regression.row_weights, levels, weights.size)
+                totals = others.sums_by_code(self._regression.row_weights, levels, weights.size)
                 hidden += (totals * (within / weights)) @ totals.T
             noise += (centred * np.sqrt(np.bincount(cells.levels, leverages**2 / (1 - leverages)))) @ centred.T
         return Design(units, hidden, None if excess is None else numeric.T @ excess @ numeric, numeric, noise)

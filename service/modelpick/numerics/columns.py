@@ -3,10 +3,12 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import pairwise, starmap
 from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -22,6 +24,7 @@ _RUN = 8192  # rows between two visits to the interpreter
 _RUN_CELLS = 130_000
 _HELD_CELLS = 4_000_000  # of sums that wait to be added up
 _WORK_PER_CALL = 2_000_000_000
+_BATCH_CELLS = 200_000
 _PROBED_ROWS = 512
 SAFE_SQUARES = 1e-200, 1e200
 """Sums of squares that are far from underflow and overflow."""
@@ -31,6 +34,11 @@ NO_CODES = np.empty((0, 0), np.uint32)
 def rough_centre(values: Vector) -> float:
     """Near enough to the mean that little cancels, without a pass over the rows."""
     return float(values[:: max(values.size // _PROBED_ROWS, 1)].mean())
+
+
+def batches(count: int, length: int) -> list[slice]:
+    """Of some vectors of that length: few enough at a time to stay in cache."""
+    return list(starmap(slice, pairwise([*range(0, count, _BATCH_CELLS // (length + 1) + 1), count])))
 
 
 class Runs:
@@ -75,6 +83,22 @@ def _pointer(typing_context: Any, address: Any) -> Any:
     return numba.types.CPointer(numba.float64)(numba.int64), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    """Ask for a cache line without waiting for it. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        read_data_soon = flag(0), flag(2), flag(1)
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind),
+            [builder.inttoptr(arguments[0], pointer), *read_data_soon],
+        )
+
+    return numba.void(numba.int64), generate
+
+
 @inlined
 def _column(address: int, start: int, count: int) -> Vector:
     column: Vector = numba.carray(_pointer(address + 8 * start), count)
@@ -87,6 +111,14 @@ def _load(addresses: Indices, centres: Vector, start: int, count: int, block: Ma
         source, centre = _column(addresses[j], start, count), centres[j]
         for i in range(count):
             block[j, i] = source[i] - centre if addresses[j] else 1.0
+
+
+@kernel
+def _gather(addresses: Indices, centres: Vector, rows: Indices, block: Matrix) -> None:
+    for j in range(addresses.size):
+        source, centre = _column(addresses[j], 0, 0), centres[j]
+        for i in range(rows.size):
+            block[j, i] = source[np.uint64(rows[i])] - centre if addresses[j] else 1.0
 
 
 @kernel
@@ -162,44 +194,85 @@ def _tile(height: int) -> Matrix:
     return cells[int(first) : int(first) + height * _TILE].reshape(height, _TILE)
 
 
+@inlined
+def _prefetch_tile(address: int, start: int) -> None:
+    """A tile is too short a stream for the processor to foresee the next."""
+    for i in range(start, start + _TILE * (address != 0), 8):
+        _prefetch(address + 8 * i)
+
+
 @kernel
 def column_products(
-    addresses: Indices, centres: Vector, others: Indices, their_centres: Vector, same: bool, values: Vector, start: int
-) -> Matrix:
-    height, width = (addresses.size + 3) // 4 * 4, (others.size + 3) // 4 * 4
-    left, right, sums = _tile(height), _tile(width), np.zeros((height, width))
+    addresses: Indices,
+    centres: Vector,
+    others: Indices,
+    their_centres: Vector,
+    same: bool,
+    values: Vector,
+    slopes: Vector,
+    start: int,
+) -> tuple[Matrix, Vector]:
+    """X' diag(values) Z, and X' slopes, which costs nothing more."""
+    ones = int(same and addresses.size > 0 and addresses[0] == 0)  # their products are sums too
+    height, width = (addresses.size - ones + 3) // 4 * 4, (others.size - ones + 3) // 4 * 4
+    left, right, sums = _tile(height + ones), _tile(width + ones), np.zeros((height, width))
     left[addresses.size :], right[others.size :] = 0.0, 0.0
+    of_values, of_slopes = np.zeros(addresses.size), np.zeros(addresses.size)
     for first in range(0, values.size, _TILE):
-        count, weights = min(_TILE, values.size - first), values[first:]
+        count, weights, factors = min(_TILE, values.size - first), values[first:], slopes[first:]
         if not same:
             _load(others, their_centres, start + first, count, right)
         for j in range(addresses.size):
-            source, centre = _column(addresses[j], start + first, count), centres[j]
+            source, centre, with_values, with_slopes = _column(addresses[j], start + first, count), centres[j], 0.0, 0.0
             for i in range(count):
                 value = source[i] - centre if addresses[j] else 1.0
+                with_values, with_slopes = with_values + weights[i] * value, with_slopes + factors[i] * value
                 left[j, i] = weights[i] * value
                 if same:
                     right[j, i] = value
-        _add_products(sums, left, right, count, same)
+            of_values[j], of_slopes[j] = of_values[j] + with_values, of_slopes[j] + with_slopes
+            _prefetch_tile(addresses[j], start + first + _TILE)
+        _add_products(sums, left[ones:], right[ones:], count, same)
     products = np.empty((addresses.size, others.size))
     for a in range(addresses.size):
         for b in range(others.size):
-            products[a, b] = sums[b, a] if same and b > a else sums[a, b]
-    return products
+            row, column = (b, a) if same and b > a else (a, b)
+            products[a, b] = of_values[row] if column < ones else sums[row - ones, column - ones]
+    return products, of_slopes
+
+
+@kernel
+def _squared_lengths(addresses: Indices, centres: Vector, mixing: Matrix, start: int, out: Vector) -> None:
+    """Of each data row's combinations of the columns. Four at a time, for which `mixing` is padded with zeros."""
+    block, images = _tile(addresses.size + 3), _tile(4)
+    block[addresses.size :] = 0.0
+    for first in range(0, out.size, _TILE):
+        count, lengths = min(_TILE, out.size - first), out[first:]
+        _load(addresses, centres, start + first, count, block)
+        for address in addresses:
+            _prefetch_tile(address, start + first + _TILE)
+        for a in range(0, len(mixing), 4):
+            images[:] = 0.0
+            for b in range(0, addresses.size, 4):
+                for k in range(4):
+                    p, q, r, s = mixing[a + k, b], mixing[a + k, b + 1], mixing[a + k, b + 2], mixing[a + k, b + 3]
+                    for i in range(count if p or q or r or s else 0):
+                        images[k, i] += (
+                            p * block[b, i] + q * block[b + 1, i] + r * block[b + 2, i] + s * block[b + 3, i]
+                        )
+            for i in range(count):
+                lengths[i] += images[0, i] ** 2 + images[1, i] ** 2 + images[2, i] ** 2 + images[3, i] ** 2
 
 
 @kernel
 def _add_by_codes(sums: Matrix, addresses: Indices, centres: Vector, codes: Codes, values: Vector, start: int) -> None:
     """The products of numbers with coded columns."""
-    block = np.empty((addresses.size, _TILE))
-    for first in range(0, values.size * (len(codes) > 0), _TILE):
-        count, weights = min(_TILE, values.size - first), values[first:]
-        _load(addresses, centres, start + first, count, block)
+    for j in range(addresses.size):
+        source, centre, target = _column(addresses[j], start, values.size), centres[j], sums[j]
         for term in range(len(codes)):
-            levels = codes[term, start + first :]
-            for j in range(addresses.size):
-                for i in range(count):
-                    sums[j, levels[i]] += weights[i] * block[j, i]
+            levels = codes[term, start:]
+            for i in range(values.size):
+                target[levels[i]] += values[i] * (source[i] - centre) if addresses[j] else values[i]
 
 
 @kernel
@@ -247,10 +320,10 @@ class Columns:
         height, width = len(self.numbers), len(other.numbers)
         operands = self.addresses, self.centres, other.addresses, other.centres, other is self
         length = max(_WORK_PER_CALL // (height * width + 1), _TILE)
-        dense = column_products(*operands, values[:length], start)
+        dense = column_products(*operands, values[:length], values, start)[0]
         for first in range(length, values.size, length):
             checkpoint()
-            dense += column_products(*operands, values[first : first + length], start + first)
+            dense += column_products(*operands, values[first : first + length], values, start + first)[0]
         if dense.shape == (self.size, other.size):
             return dense
         products = np.zeros((self.size, other.size))
@@ -262,6 +335,32 @@ class Columns:
             _add_by_codes(mirror, other.addresses, other.centres, self.codes, values, start)
         products[height:, :width] = mirror[:width, height:].T
         return products
+
+    def squared_lengths(self, mixing: Matrix, start: int, stop: int) -> Vector:
+        """Of each data row's combinations of the numbers, one to a row of `mixing`."""
+        (height, width), lengths = mixing.shape, np.zeros(stop - start)
+        padded = np.zeros((height + -height % 4, width + 3))
+        padded[:height, :width] = mixing
+        _squared_lengths(self.addresses, self.centres, padded, start, lengths)
+        return lengths
+
+    def sums_by_code(self, values: Vector, groups: Codes, count: int) -> Matrix:
+        """X'v in each of `count` groups, one group to a column."""
+        sums = np.zeros((self.size, count))
+        _add_by_codes(sums, self.addresses, self.centres, groups, values, 0)
+        cross_tabulate(sums, self.codes, groups, values, 0, 0)
+        return sums
+
+    def in_batches(self, function: Callable[[slice, "Columns"], None], rows: int) -> None:
+        """Call a function with some columns at a time and their places, on spare cores. Dummies stay together."""
+        count = len(self.numbers)
+        if self.size * rows <= _BATCH_CELLS:
+            function(slice(None), self)
+            return
+        parts = [(some, Columns(self.numbers[some], self.centres[some])) for some in batches(count, rows)]
+        if self.dummies:
+            parts.insert(0, (slice(count, None), Columns([], None, self.codes - np.uint32(count), self.dummies)))
+        map_shared(lambda part: function(*part), parts, rows)
 
     def block(self, start: int, stop: int) -> Matrix:
         """The numbers in a run of rows."""
@@ -282,11 +381,7 @@ class Columns:
         return np.append(np.arange(count), dummies), values
 
     def take(self, rows: Indices) -> "Columns":
-        if isinstance(self.numbers, np.ndarray):
-            numbers = self.numbers.take(rows, axis=1)
-        else:
-            numbers = np.array([np.ones(rows.size) if column is None else column.take(rows) for column in self.numbers])
-        numbers = numbers.reshape(self.centres.size, rows.size)
-        numbers -= self.centres[:, None]
+        numbers = np.empty((len(self.numbers), rows.size))
+        _gather(self.addresses, self.centres, np.ascontiguousarray(rows, np.int64), numbers)
         codes = self.codes.take(rows, axis=1) if len(self.codes) else self.codes
         return Columns(numbers, None, codes, self.dummies)

@@ -42,10 +42,6 @@ def _accumulate(
         entries, row = slice(ends[2 * a], ends[2 * a + 1]), first_row(a)
         for i in range(values.size):
             slopes[i] = sizes[i] * jet[row, i]
-        if not outer:
-            sums = column_sums(addresses[entries], centres[entries], codes, entries.stop - entries.start, slopes, start)
-            for j in range(sums.size):
-                gradient[entries.start + j] = sums[j]
         for b in range(a + 1):
             other = slice(ends[2 * b], ends[2 * b + 1])
             u, v = (slopes, jet[first_row(b)]) if outer else (sizes, jet[row + 1 + b])
@@ -54,9 +50,12 @@ def _accumulate(
             right, shifts = addresses[other], centres[other]
             if entries.stop - entries.start == 1 and addresses[entries.start] == 0:  # a constant needs only sums
                 block = column_sums(right, shifts, codes, right.size, values, start).reshape(1, right.size)
+                sums = np.full(1, slopes.sum() if a == b else 0.0)
             else:
-                block = column_products(addresses[entries], centres[entries], right, shifts, a == b, values, start)
+                left = addresses[entries], centres[entries]
+                block, sums = column_products(*left, right, shifts, a == b, values, slopes, start)
             for j in range(entries.start, entries.stop):
+                gradient[j] = sums[j - entries.start]
                 for k in range(other.start, other.stop):
                     products[j, k] = products[k, j] = block[j - entries.start, k - other.start]
     return total, gradient, products
@@ -88,13 +87,13 @@ class Stack:
     ) -> tuple[float, Vector, Matrix]:
         """A weighted sum over a run of rows, with its gradient and Hessian, from the rows' jet in the predictors.
 
-        With `outer`, the products of the first derivatives take the place of the second, and there is no gradient.
+        With `outer`, the products of the first derivatives take the place of the second.
         """
         total, gradient, products = _accumulate(*self._operands, jet, weights, outer, start)
         for a in self._apart:
             left, entries, sizes = self.parts[a], self.slices[a], weights[start : start + jet.shape[1]]
             slopes = sizes * jet[first(a)]
-            gradient[entries] = 0.0 if outer else left.sums(slopes, start)
+            gradient[entries] = left.sums(slopes, start)
             for b, (right, other) in enumerate(zip(self.parts, self.slices, strict=True)):
                 if b <= a or b not in self._apart:
                     block = left.products(right, slopes * jet[first(b)] if outer else sizes * jet[second(a, b)], start)

@@ -85,10 +85,14 @@ class Cohort:
         return self.tied if self.efron else np.ones(self.deaths.size)
 
     @lazy
+    def staged(self) -> Indices:
+        """The sets that have several stages."""
+        return np.flatnonzero(self.stages > 1)
+
+    @lazy
     def never_at_risk(self) -> Indices:
         """The rows that are in no risk set."""
-        sets = self.sets
-        return np.flatnonzero(((sets.first == sets.last) & ~sets.died)[sets.spells])
+        return np.flatnonzero(self.sets.spells == 2 * self.sets.times.size)
 
     @lazy
     def metric(self) -> Vector:
@@ -116,4 +120,5 @@ class Cohort:
         pooled = self.sets if self.strata is None else RiskSets.of(self.times, self.died, self.entries)
         survivors, deaths = pooled.totals(self.weighting.counts)
         survival = np.append(1.0, (survivors / (survivors + deaths)).cumprod())
-        return np.asarray(1 - survival[np.searchsorted(pooled.times, self.sets.times)])
+        before = slice(-1) if pooled is self.sets else np.searchsorted(pooled.times, self.sets.times)
+        return np.asarray(1 - survival[before])

@@ -16,6 +16,7 @@ from modelpick.fitting.spaces.basis import Basis
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.fitting.spaces.spans import span_of
 from modelpick.numerics.columns import Columns
+from modelpick.numerics.whitening import whitener
 
 _SQUARES_PER_FIT = 10  # matrices of the size of the Hessian that a fit holds at once
 _PILOT_SHARE = 20  # a fit to one row in so many saves a pass or two over all
@@ -34,7 +35,7 @@ def _without_ones(regressors: Regressors) -> Regressors:
 
 
 def _pilot(likelihood: PartialLikelihood) -> Vector:
-    """The peak of a small share of the rows if there are enough, and otherwise 0."""
+    """Near the peak, from a small share of the rows if there are enough, and otherwise 0."""
     cohort, regressors, offset = likelihood.cohort, likelihood.regressors, likelihood.offset
     start = np.zeros(regressors.size)
     if np.count_nonzero(cohort.died) < _PILOT_SHARE * _PILOT_EVENTS * (regressors.size + cohort.n_groups):
@@ -47,7 +48,14 @@ def _pilot(likelihood: PartialLikelihood) -> Vector:
     with scratch():
         share = PartialLikelihood(cohort.take(rows), regressors.take(rows), None if offset is None else offset[rows])
         peak = maximise(share, start, _ROUGH_GAIN)
-    return peak.point.theta if peak.regular else start
+        if not peak.regular:
+            return start
+        # The risk sets' means are most of the work of Newton's step, and for the first the share's are good enough.
+        theta, scale = peak.point.theta, cohort.deaths.sum() / share.cohort.deaths.sum()
+        score, squares = likelihood.risks(theta).score_and_squares
+        whitening = whitener(scale * share.risks(theta).squares_of_means() - squares)
+        step = whitening.T @ (whitening @ score)
+    return theta + step if np.linalg.norm(step) < 1 else theta
 
 
 class CoxFitter:
@@ -77,6 +85,8 @@ class CoxFitter:
         names = self.model.design.names
         basis = self._basis(columns := np.arange(len(names)) if columns is None else columns)
         reserve_cells(_SQUARES_PER_FIT * basis.regressors.columns.size**2, "the Hessian")
+        per_set = 12 + 2 * basis.regressors.columns.size
+        reserve_cells(3 * basis.regressors.length + per_set * self._cohort.deaths.size, "the risks at the peak")
         likelihood = PartialLikelihood(self._cohort, _without_ones(basis.regressors), self._offset)
         usable = near and near.peak.regular and near.model.design.names == names
         peak = maximise(likelihood, start := self._nearest(basis, near) if near and usable else _pilot(likelihood))

@@ -36,6 +36,7 @@ def proportional_hazards_tests(
     score, crossed = risks.score_and_information(clock)
     trend = risks.score_and_information(clock**2)[1]
     explained = whitening @ crossed
+    score = score - (whitening @ risks.score_and_squares[0]) @ explained  # the risks may be a hair off the peak
     left = trend - explained.T @ explained
 
     def test(term: str, combinations: Matrix) -> ProportionalHazardsTest:

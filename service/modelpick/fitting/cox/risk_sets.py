@@ -1,80 +1,73 @@
 """Who is at risk at each event time, and sums over those sets that never subtract.
 
 A running sum that drops the rows that leave would lose a small risk beside a large one that has gone.
-Tables have a line for each spell or set, since their variables are read together and in no order.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from modelpick.arrays import Cube, Indices, Mask, Matrix, Vector, inlined, lean_kernel
+from modelpick.arrays import Indices, Mask, Matrix, Vector, kernel
 from modelpick.budget import reserve_cells
 from modelpick.data.groups import dense_codes
 from modelpick.lazy import lazy
+from modelpick.numerics.columns import Codes, Columns
 
 SAME_TIME = 1e-10  # as a share of a time; durations that were worked out as differences are off by less
+_ONES = Columns([None])
 
 
-@inlined
-def _add(target: Matrix, to: int, source: Matrix, line: int) -> None:
-    for j in range(target.shape[1]):
-        target[np.uint64(to), j] += source[np.uint64(line), j]
-
-
-@lean_kernel
-def _sum_by_set(
-    first: Indices, last: Indices, died: Mask, opens: Mask, values: Matrix, sums: Cube, tree: Matrix
-) -> None:
-    """A spell from its stratum's start is carried back from its end. A later one goes into a segment tree."""
-    count, survivors, dying = opens.size - 1, sums[0], sums[1]
-    for spell in range(first.size):
-        low, high = first[spell], last[spell]
-        if died[spell]:
-            _add(dying, high, values, spell)
-        if low < high and opens[low]:
-            _add(survivors, high - 1, values, spell)
+@kernel
+def _sum_by_set(first: Indices, last: Indices, died: Mask, opens: Mask, table: Matrix) -> None:
+    """In place. A spell from its stratum's start is carried back from its end. A later one goes into a segment tree."""
+    count = opens.size - 1
+    for values in table:
+        carried = 0.0
+        for k in range(count - 1, -1, -1):
+            values[2 * k + 1] += 0.0 if opens[k + 1] else carried
+            carried = values[2 * k + 1] + values[2 * k]
+        if first.size == 2 * count + 1:
             continue
-        low, high = low + count, high + count
-        while low < high:
-            # Node 0 is in no set, and takes what would otherwise need a branch.
-            _add(tree, low * (low & 1), values, spell)
-            _add(tree, (high - 1) * (high & 1), values, spell)
-            low, high = (low + 1) >> 1, high >> 1
-    for k in range(count - 1, 0, -1):
-        if not opens[k]:
-            _add(survivors, k - 1, survivors, k)
-    for node in range(2, len(tree)):
-        _add(tree, node, tree, node >> 1)
-    for node in range(count, len(tree)):
-        _add(survivors, node - count, tree, node)
+        tree = np.zeros(2 * count + 1)
+        for spell in range(2 * count + 1, first.size):
+            low, high, value = first[spell] + count, last[spell] + count, values[spell]
+            values[2 * last[spell]] += value if died[spell] else 0.0
+            while low < high:
+                tree[np.uint64(low)] += value if low & 1 else 0.0
+                tree[np.uint64(high - 1)] += value if high & 1 else 0.0
+                low, high = (low + 1) >> 1, high >> 1
+        for node in range(2, 2 * count):
+            tree[node] += tree[node >> 1]
+        for k in range(count):
+            values[2 * k + 1] += tree[count + k]
 
 
-@lean_kernel
+@kernel
 def _sum_by_spell(
-    first: Indices, last: Indices, died: Mask, opens: Mask, steps: Cube, sums: Matrix, tree: Matrix
+    first: Indices, last: Indices, died: Mask, opens: Mask, survived: Matrix, fatal: Matrix, table: Matrix
 ) -> None:
-    """The transpose of `_sum_by_set`. It overwrites the steps."""
-    count, survived, fatal = opens.size - 1, steps[0], steps[1]
-    for node in range(count, len(tree)):
-        _add(tree, node, survived, node - count)
-    for node in range(len(tree) - 1, 1, -1):
-        _add(tree, node >> 1, tree, node)
-    for k in range(1, count):
-        if not opens[k]:
-            _add(survived, k, survived, k - 1)
-    for spell in range(first.size):
-        low, high = first[spell], last[spell]
-        if died[spell]:
-            _add(sums, spell, fatal, high)
-        if low < high and opens[low]:
-            _add(sums, spell, survived, high - 1)
+    """The transpose of `_sum_by_set`."""
+    count = opens.size - 1
+    for j, sums in enumerate(table):
+        carried = sums[2 * count] = 0.0
+        for k in range(count):
+            carried = 0.0 if opens[k] else carried
+            sums[2 * k] = carried + fatal[j, k]
+            sums[2 * k + 1] = carried = carried + survived[j, k]
+        if first.size == 2 * count + 1:
             continue
-        low, high = low + count, high + count
-        while low < high:
-            _add(sums, spell, tree, low * (low & 1))
-            _add(sums, spell, tree, (high - 1) * (high & 1))
-            low, high = (low + 1) >> 1, high >> 1
+        tree = np.zeros(2 * count + 1)
+        for k in range(count):
+            tree[count + k] = survived[j, k]
+        for node in range(2 * count - 1, 1, -1):
+            tree[node >> 1] += tree[node]
+        for spell in range(2 * count + 1, first.size):
+            low, high = first[spell] + count, last[spell] + count
+            total = fatal[j, last[spell]] if died[spell] else 0.0
+            while low < high:
+                total += tree[np.uint64(low * (low & 1))] + tree[np.uint64((high - 1) * (high & 1))]  # node 0 is 0
+                low, high = (low + 1) >> 1, high >> 1
+            sums[spell] = total
 
 
 def _time_codes(times: Vector) -> tuple[Indices, Vector]:
@@ -88,7 +81,9 @@ def _time_codes(times: Vector) -> tuple[Indices, Vector]:
 class RiskSets:
     """One set for each event time of each stratum, in order of stratum and then of time.
 
-    Rows that survive the same sets, and die in the same one or in none, share a spell.
+    Rows that survive the same sets, and die in the same one or in none, share a spell. Rows at risk from their
+    stratum's start have spell 2 k if they die in set k, and 2 k + 1 if it is the last that they survive. The next
+    spell is that of the rows that are never at risk, and those of late entries follow.
     """
 
     times: Vector
@@ -116,64 +111,60 @@ class RiskSets:
             moments, keys = dense_codes(np.resize(strata, times.size) * float(clock.size) + moments)
             stratum_at, places = np.divmod(keys.astype(np.int64), clock.size)
             clock = clock[places]
-        endings = 2 * moments[:rows] + died  # a row's moment, and whether it died then
-        eventful = np.bincount(endings, minlength=2 * clock.size)[1::2] > 0
-        passed, set_strata = eventful.cumsum(), stratum_at[eventful]
-        last, fatal = np.column_stack([passed, passed - 1]).ravel(), np.tile([False, True], clock.size)
-        first = np.searchsorted(set_strata, stratum_at).repeat(2)
-        if entries is not None:
-            last, fatal = last[endings], died
-            first, endings = np.minimum(passed[moments[rows:]], last), np.arange(rows)
-        else:
-            present = np.bincount(endings, minlength=last.size) > 0
-            first, last, fatal, endings = first[present], last[present], fatal[present], (present.cumsum() - 1)[endings]
-        # One number for each spell. All the rows that are never at risk get 0.
-        size = set_strata.size + 1
-        names = ((2 * last + fatal) * size + first) * ((first < last) | fatal)
-        distinct, codes = np.unique(names, return_inverse=True)
-        ending, first = np.divmod(distinct, size)
-        return cls(clock[eventful], set_strata, codes[endings], first, ending // 2, ending % 2 == 1)
+        eventful = np.zeros(clock.size, np.bool_)
+        eventful[moments[:rows].compress(died)] = True
+        passed, set_strata = eventful.cumsum(), stratum_at.compress(eventful)
+        count, starts = set_strata.size, np.searchsorted(set_strata, np.arange(stratum_at[-1] + 1))
+        last, start = passed.take(moments[:rows]) - died, 0 if strata is None else starts.take(strata)
+        first = start if entries is None else np.minimum(passed.take(moments[rows:]), last)
+        at_risk = (first < last) | died
+        spells = np.where(at_risk, 2 * last - 1 + died, 2 * count)
+        # Each spell's ending is twice its `last`, plus 1 for a death.
+        firsts, endings = np.append(starts[set_strata].repeat(2), 0), np.append(np.arange(1, 2 * count + 1), 0)
+        if entries is not None and (late := at_risk & (first > start)).any():
+            distinct, codes = np.unique(((2 * last + died) * (count + 1) + first)[late], return_inverse=True)
+            spells[late] = endings.size + codes
+            endings, firsts = np.append([endings, firsts], np.divmod(distinct, count + 1), axis=1)
+        return cls(clock.compress(eventful), set_strata, spells, firsts, endings >> 1, endings & 1 == 1)
 
     @lazy
-    def _opens(self) -> Mask:
-        """Whether each set is the first of its stratum, and True after the last."""
-        return np.diff(self.strata, prepend=-1, append=-2).astype(np.bool_)
+    def _structure(self) -> tuple[Indices, Indices, Mask, Mask]:
+        """The last says whether each set is the first of its stratum, and is True after the final set."""
+        return self.first, self.last, self.died, np.diff(self.strata, prepend=-1, append=-2).astype(np.bool_)
 
     @lazy
-    def _tree_size(self) -> int:
-        return 0 if (self._opens[self.first] | (self.first == self.last)).all() else 2 * self.times.size
+    def _spell_codes(self) -> Codes:
+        return self.spells.astype(np.uint32)[None]
 
-    def sum_by_set(self, values: Matrix) -> Cube:
-        """From a line of values for each spell, to their sums over each set's survivors and then over its deaths."""
-        sums, tree = np.zeros((2, self.times.size, values.shape[1])), np.zeros((self._tree_size, values.shape[1]))
-        _sum_by_set(self.first, self.last, self.died, self._opens, values, sums, tree)
-        return sums
+    def sum_by_set(self, columns: Columns, values: Vector) -> Matrix:
+        """X'v over set k's deaths at 2 k, and over its survivors at 2 k + 1. Later entries mean nothing."""
+        _sum_by_set(*self._structure, table := columns.sums_by_code(values, self._spell_codes, self.first.size))
+        return table
 
     def totals(self, values: Vector) -> Matrix:
-        """`sum_by_set` of one value for each row."""
-        by_spell = np.asarray(np.bincount(self.spells, values, self.first.size), np.float64)
-        return self.sum_by_set(by_spell[:, None])[:, :, 0]
+        """Of one value for each row, over each set's survivors and then over its deaths."""
+        return self.sum_by_set(_ONES, values)[0, : 2 * self.times.size].reshape(-1, 2).T[::-1].copy()
 
-    def sum_by_spell(self, survived: Matrix, fatal: Matrix) -> Matrix:
+    def sum_by_spell(self, survived: Matrix, fatal: Matrix, out: Matrix | None = None) -> Matrix:
         """Each spell's sum of `survived` over the sets that it survives, and of `fatal` at the one where it dies.
 
-        They have a value, or a line of values, for each set.
+        They are vectors with a value for each set, or matrices of such rows.
         """
-        steps = np.array([survived, fatal]).reshape(2, self.times.size, survived[0].size)
-        sums, tree = np.zeros((self.first.size, steps.shape[2])), np.zeros((self._tree_size, steps.shape[2]))
-        _sum_by_spell(self.first, self.last, self.died, self._opens, steps, sums, tree)
-        return sums.reshape(self.first.size, *survived.shape[1:])
+        sums = np.empty((*survived.shape[:-1], self.first.size)) if out is None else out
+        _sum_by_spell(*self._structure, *np.atleast_2d(survived, fatal, sums))
+        return sums
 
-    def at_death(self, values: Matrix) -> Matrix:
-        """Each spell's value, or line of values, of the set where it dies; 0 if it does not."""
-        taken = values.take(self.last, axis=0, mode="clip")
-        taken[~self.died] = 0.0
-        return taken
+    @lazy
+    def fatal_sets(self) -> Indices:
+        """Of each row, the set in which it dies; any set if it does not."""
+        return np.minimum(self.last.take(self.spells), self.times.size - 1)
 
     def linked_groups(self) -> Indices:
         """Each spell's group, where two are in one if a chain of shared sets links them; 0 if it is in no set."""
-        final, count = self.last - 1 + self.died, self.times.size
-        at_risk = final >= self.first
+        if self.first.size == 2 * (count := self.times.size) + 1:  # without late entries they are the strata
+            return np.append(self._structure[-1][:-1].cumsum().repeat(2) - 1, 0)
+        final = self.last - 1 + self.died
+        at_risk = (final >= self.first) & (np.bincount(self.spells, minlength=final.size) > 0)
         bridging = np.bincount(self.first[at_risk], minlength=count) - np.bincount(final[at_risk], minlength=count)
         groups = np.append(0, bridging.cumsum() == 0).cumsum()
         return np.asarray(groups[self.first])

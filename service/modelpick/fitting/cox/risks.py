@@ -7,59 +7,49 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelpick.arrays import Cube, Indices, Matrix, Vector, lean_kernel
-from modelpick.budget import checkpoint, reserve_cells
+from modelpick.arrays import Indices, Matrix, Vector, lean_kernel
+from modelpick.budget import checkpoint, map_shared, reserve_cells
 from modelpick.fitting.cox.cohort import Cohort
 from modelpick.fitting.cox.ties import denominators
 from modelpick.fitting.objective import Terms
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.lazy import lazy
-from modelpick.numerics.columns import Codes, Runs
-from modelpick.numerics.factorise import row_blocks, weighted_products
+from modelpick.numerics.columns import Columns, Runs, batches
+from modelpick.numerics.factorise import RowValues
 
 LARGEST_PREDICTOR = 600.0  # whose exponential can still be summed
 _LEAST_RESIDUAL = 0.25  # of a death, whose score also holds the drift of the means and so does not vanish with it
-_CACHED_CELLS = 30_000
 
 
 @lean_kernel
-def _add_by_spell(sums: Matrix, numbers: Matrix, codes: Codes, risks: Vector, spells: Indices, start: int) -> None:
-    """For the run of rows from `start` that `numbers` holds."""
-    for i in range(numbers.shape[1]):
-        spell, risk = np.uint64(spells[start + i]), risks[start + i]
-        for j in range(len(numbers)):
-            sums[spell, j] += risk * numbers[j, i]
-        for term in range(len(codes)):
-            sums[spell, codes[term, start + i]] += risk
+def _to_means(sums: Matrix, shares: Matrix, averages: Matrix) -> None:
+    """From `RiskSets.sum_by_set`, and what each set's two sums are multiplied by."""
+    for j in range(len(sums)):
+        for k in range(averages.shape[1]):
+            averages[j, k] = sums[j, 2 * k] * shares[0, k] + sums[j, 2 * k + 1] * shares[1, k]
 
 
 @lean_kernel
-def _to_means(sums: Cube, surviving: Vector, dying: Vector, shares: Vector) -> None:
-    """From the sums over each set's survivors and deaths to `_Means`, in place."""
-    for k in range(dying.size):
-        per_survivor, per_death = 1.0 / surviving[k] if surviving[k] else 0.0, 1.0 / dying[k]
-        for j in range(sums.shape[2]):
-            mean = sums[0, k, j] * per_survivor
-            gap = sums[1, k, j] * per_death - mean
-            sums[0, k, j], sums[1, k, j] = mean + shares[k] * gap, gap
+def _to_scores(block: Matrix, factors: Matrix, gains: Matrix, spells: Indices, means: Matrix, sets: Indices) -> None:
+    """From some rows' regressors to their score residuals, in place. `factors`: their residuals, risks and deaths."""
+    for j in range(len(block)):
+        for i in range(spells.size):
+            gain, mean = gains[j, np.uint64(spells[i])], means[j, np.uint64(sets[i])]
+            block[j, i] = block[j, i] * factors[0, i] + gain * factors[1, i] - mean * factors[2, i]
 
 
-@lean_kernel
-def _to_scores(block: Matrix, residuals: Vector, risks: Vector, spells: Indices, gains: Matrix, losses: Matrix) -> None:
-    """From some rows' regressors to their score residuals, in place."""
-    for i in range(spells.size):
-        spell = np.uint64(spells[i])
-        for j in range(len(block)):
-            block[j, i] = block[j, i] * residuals[i] + gains[spell, j] * risks[i] - losses[spell, j]
+def _weighted_squares(values: Matrix, weights: Vector) -> Matrix:
+    regressors = Regressors.of(values)
+    return regressors.products(regressors, weights, 0)
 
 
 class _Means(NamedTuple):
-    """Of the regressors' columns, weighted by risk, with a line for each risk set."""
+    """Of the regressors' columns, weighted by risk, with a column for each risk set."""
 
     averages: Matrix
     """Under Efron's rule the mean moves as the dying leave. This is its average over the deaths."""
     gaps: Matrix
-    """The mean of the dying less that of the survivors, which is the direction of that move."""
+    """The mean of the dying less that of the survivors, which is the direction of that move. Of tied sets only."""
 
 
 class Risks:
@@ -84,61 +74,79 @@ class Risks:
     @lazy
     def _means(self) -> _Means:
         columns, sets = self.regressors.columns, self.sets
-        reserve_cells(columns.size * (sets.first.size + 4 * sets.times.size), "the risk sets' means")
-        by_spell = np.zeros((sets.first.size, columns.size))
-        for start, stop in row_blocks(sets.spells.size, _CACHED_CELLS // (len(columns.numbers) + 1) + 1):
-            _add_by_spell(by_spell, columns.block(start, stop), columns.codes, self._weighted, sets.spells, start)
-        _to_means(sums := sets.sum_by_set(by_spell), self._surviving, self._dying, self._dying_shares)
-        return _Means(*sums)
+        tied, shares = self.cohort.staged, self._dying_shares
+        reserve_cells(columns.size * (sets.first.size + sets.times.size + 4 * tied.size), "the risk sets' means")
+        averages, gaps = np.empty((columns.size, sets.times.size)), np.empty((columns.size, tied.size))
+        per_death, per_survivor = 1 / self._dying, 1 / np.where(self._surviving > 0, self._surviving, np.inf)
+        multiples = np.array([shares * per_death, (1 - shares) * per_survivor])
 
-    def score_and_information(self, multipliers: Vector | None = None) -> tuple[Vector, Matrix]:
-        """With `multipliers`, each set's term of the log-likelihood is multiplied by its own."""
-        regressors, sets, sums, cohort = self.regressors, self.sets, self.denominators, self.cohort
-        scale, columns = np.ones(sets.times.size) if multipliers is None else multipliers, regressors.columns
-        hazards = sets.sum_by_spell(scale * sums.hazards, scale * self._hazards_of_dying)
-        at_death = None if multipliers is None else sets.at_death(multipliers)
+        def fill(places: slice, some: Columns) -> None:
+            _to_means(sums := sets.sum_by_set(some, self._weighted), multiples, averages[places])
+            if tied.size:
+                gaps[places] = sums[:, 2 * tied] * per_death[tied] - sums[:, 2 * tied + 1] * per_survivor[tied]
+
+        columns.in_batches(fill, sets.spells.size)
+        return _Means(averages, gaps)
+
+    def _score_and_squares(self, scale: Vector | None = None) -> tuple[Vector, Matrix]:
+        sets, columns, events = self.sets, self.regressors.columns, self.cohort.weighted_events
+        steps = self.denominators.hazards, self._hazards_of_dying
+        hazards = sets.sum_by_spell(*(steps if scale is None else (scale * step for step in steps)))
 
         def in_run(start: int, stop: int) -> tuple[Vector, Matrix]:
-            spells, observed = sets.spells[start:stop], cohort.weighted_events[start:stop]
-            expected = self._weighted[start:stop] * hazards.take(spells)
-            residuals = (observed if at_death is None else observed * at_death.take(spells)) - expected
-            return columns.sums(residuals, start), columns.products(columns, expected, start)
+            observed = events[start:stop] * (1.0 if scale is None else scale.take(sets.fatal_sets[start:stop]))
+            expected = self._weighted[start:stop] * hazards.take(sets.spells[start:stop])
+            return columns.sums(observed - expected, start), columns.products(columns, expected, start)
 
-        score, squares = Runs(sets.spells.size, columns.size, columns.dummies).sum(in_run)
-        # Less the squares of the means at each death: those of their averages, and their variances about those.
-        (averages, gaps), tied = self._means, np.flatnonzero(cohort.stages > 1)
-        squares = squares - weighted_products(lambda run: averages[run].T, scale * cohort.deaths)
-        variances = scale * (sums.survivors_squared * sums.dying_squared - sums.crossed**2) / cohort.deaths
-        squares -= weighted_products(lambda run: gaps[tied[run]].T, variances[tied])
-        information = regressors.from_columns(regressors.from_columns(squares).T)
-        return regressors.from_columns(score), np.ascontiguousarray(information)
+        score, squares = Runs(events.size, columns.size, columns.dummies).sum(in_run)
+        return self.regressors.from_columns(score), self._mixed(squares)
 
-    def _moments(self, hazards: Vector, of_dying: Vector) -> Matrix:
-        """Each set's hazards times its means at those deaths. `of_dying` is the part that falls on the dying's mean."""
-        (averages, gaps), tied = self._means, np.flatnonzero(self.cohort.stages > 1)
-        moments: Matrix = averages * hazards[:, None]
-        moments[tied] += gaps[tied] * (of_dying - self._dying_shares * hazards)[tied, None]
-        return moments
+    def _mixed(self, products: Matrix) -> Matrix:
+        return np.ascontiguousarray(self.regressors.from_columns(self.regressors.from_columns(products).T))
 
     @lazy
-    def _moments_of_survivors(self) -> Matrix:
-        sums, surviving = self.denominators, self._surviving
-        return self._moments(
-            sums.hazards, np.divide(sums.crossed, surviving, out=1 * sums.hazards, where=surviving > 0)
-        )
+    def score_and_squares(self) -> tuple[Vector, Matrix]:
+        """The information is these squares less `squares_of_means`."""
+        return self._score_and_squares()
+
+    def squares_of_means(self, scale: Vector | float = 1.0) -> Matrix:
+        """At each death: the squares of the means' averages, and their variances about those."""
+        sums, deaths = self.denominators, self.cohort.deaths
+        squares = _weighted_squares(self._means.averages, scale * deaths)
+        if (tied := self.cohort.staged).size:
+            variances = scale * (sums.survivors_squared * sums.dying_squared - sums.crossed**2) / deaths
+            squares += _weighted_squares(self._means.gaps, variances[tied])
+        return self._mixed(squares)
+
+    def score_and_information(self, scale: Vector | None = None) -> tuple[Vector, Matrix]:
+        """With `scale`, each set's term of the log-likelihood is multiplied by its own."""
+        score, squares = self.score_and_squares if scale is None else self._score_and_squares(scale)
+        return score, squares - self.squares_of_means(1.0 if scale is None else scale)
+
+    def _moments(self, means: _Means, of_survivors: bool) -> Matrix:
+        """Each set's hazards, for its survivors or its dying, times its means at those deaths."""
+        sums, tied = self.denominators, self.cohort.staged
+        if of_survivors:
+            hazards, surviving = sums.hazards, self._surviving[tied]
+            on_dying = np.divide(sums.crossed[tied], surviving, out=hazards[tied], where=surviving > 0)
+        else:
+            hazards, on_dying = self._hazards_of_dying, sums.dying_squared[tied] / self._dying[tied]
+        moments: Matrix = means.averages * hazards
+        moments[:, tied] += means.gaps * (on_dying - self._dying_shares[tied] * hazards[tied])
+        return moments
 
     @lazy
     def hazard_gradients(self) -> Matrix:
         """Of each step of the baseline's cumulative hazard, one to a line, in theta."""
-        return np.ascontiguousarray(-self.regressors.from_columns(self._moments_of_survivors.T).T)
+        return np.ascontiguousarray(-self.regressors.from_columns(self._moments(self._means, True)).T)
 
     def influences_on_hazards(self, multiples: Vector) -> Vector:
         """Each row's, at a fixed theta, on the sum of these multiples of the baseline's steps."""
         sums, sets = self.denominators, self.sets
         of_dying = (sums.hazards - self._surviving * sums.hazard_variances) / self._dying
         lost = sets.sum_by_spell(multiples * sums.hazard_variances, multiples * of_dying)
-        gained = sets.at_death(multiples * sums.hazards / self.cohort.deaths)
-        return np.asarray(gained[sets.spells] - self.relative * lost[sets.spells])
+        gained = self.cohort.died * (multiples * sums.hazards / self.cohort.deaths)[sets.fatal_sets]
+        return np.asarray(gained - self.relative * lost[sets.spells])
 
     def terms(self, whitening: Matrix) -> Terms:
         """Each row's influence on the log-likelihood (Fine, 2002), whose gradient is its score residual.
@@ -146,18 +154,36 @@ class Risks:
         A row adds its own term if it dies, and takes its expected deaths from the terms of the sets that it is in.
         """
         sets, sums, died = self.sets, self.denominators, self.cohort.died
-        cells = self.regressors.columns.size * (3 * sets.first.size + 6 * sets.times.size)
-        reserve_cells(cells + 4 * died.size, "the rows' scores")
+        columns, whitened = self.regressors.columns, self.regressors.mixed(whitening)
+        cells = columns.size * (sets.first.size + 4 * sets.times.size + (0 if columns.dummies else died.size))
+        reserve_cells(cells + 8 * died.size, "the rows' scores")
         residuals = died - self.relative * sets.sum_by_spell(sums.hazards, self._hazards_of_dying).take(sets.spells)
-        values = died * self.predictor - sets.at_death(sums.logs / self.cohort.deaths).take(sets.spells) + residuals
-        whitened, mixing = self.regressors.mixed(whitening), self.regressors.unmixed(whitening).T
-        of_dying = self._moments(self._hazards_of_dying, sums.dying_squared / self._dying)
-        moments = sets.sum_by_spell(self._moments_of_survivors, of_dying) @ mixing
-        means = sets.at_death(self._means.averages @ mixing)
+        values = died * (self.predictor - (sums.logs / self.cohort.deaths).take(sets.fatal_sets)) + residuals
+        sizes = np.maximum(abs(residuals), died * _LEAST_RESIDUAL + 1e-300)
+        if columns.dummies:  # their scores would take far more room than the design does, so none are kept
+            return Terms(values, self._scores(whitened, residuals), residual_sizes=sizes)
+        plain = self._scores(self.regressors.plain, residuals)(slice(None))
+        return Terms(values, lambda rows: whitened.from_columns(plain[:, rows]), residual_sizes=sizes)
+
+    def _scores(self, regressors: Regressors, residuals: Vector) -> RowValues:
+        """For any combinations of the columns."""
+        sets, (averages, gaps) = self.sets, map(regressors.from_columns, self._means)
+        factors = np.array([residuals, self.relative, self.cohort.died])
+        gains = np.empty((regressors.size, sets.first.size))
+
+        def add_up(some: slice) -> None:
+            means = _Means(averages[some], gaps[some])
+            sets.sum_by_spell(self._moments(means, True), self._moments(means, False), gains[some])
 
         def scores(rows: slice) -> Matrix:
-            block = whitened.rows(rows)
-            _to_scores(block, residuals[rows], self.relative[rows], sets.spells[rows], moments, means)
+            block = regressors.copied_rows(*rows.indices(regressors.length)[:2])
+            own = np.ascontiguousarray(factors[:, rows])
+
+            def finish(some: slice) -> None:
+                _to_scores(block[some], own, gains[some], sets.spells[rows], averages[some], sets.fatal_sets[rows])
+
+            map_shared(finish, batches(*block.shape), block.shape[1])
             return block
 
-        return Terms(values, scores, residual_sizes=np.maximum(abs(residuals), died * _LEAST_RESIDUAL + 1e-300))
+        map_shared(add_up, batches(*gains.shape), sets.first.size)
+        return scores

@@ -1,11 +1,13 @@
 """The denominators of the partial likelihood where deaths are tied, by Efron's rule or Breslow's."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from modelpick.arrays import Matrix, Vector, kernel
+from modelpick.numerics.columns import Runs
 
 _RUN_SHARE = 1 / 256  # the most that a denominator may grow in a run of stages, which two points then sum to 3e-13
 
@@ -29,18 +31,18 @@ class Denominators(NamedTuple):
 
 
 @kernel
-def _sums(surviving: Vector, dying: Vector, deaths: Vector, stages: Vector) -> Matrix:
-    out = np.empty((6, deaths.size))
-    for k in range(deaths.size):
+def _sums(surviving: Vector, dying: Vector, deaths: Vector, stages: Vector, out: Matrix, start: int, stop: int) -> None:
+    for k in range(start, stop):
         logs = hazard = variance = survivors_squared = crossed = dying_squared = done = 0.0
+        per_stage = 1.0 / stages[k]
         while done < stages[k]:
             # Gauss's two-point rule for sums, which keeps the work bounded when weights tie billions of deaths.
-            room = _RUN_SHARE * (done + stages[k] * surviving[k] / dying[k])
+            room = _RUN_SHARE * (done + stages[k] * surviving[k] / dying[k]) if stages[k] > 1.0 else 0.0
             run = min(np.floor(room) if room > 1.0 else 1.0 if room >= 0.0 else math.inf, stages[k] - done)
             points, reach = (1, 0.0) if run == 1.0 else (2, math.sqrt((run * run - 1.0) / 12.0))
-            mass = deaths[k] / stages[k] * run / points
+            mass = deaths[k] * per_stage * (run if points == 1 else run / 2.0)
             for point in range(points):
-                left = dying[k] * (done + (run + 1.0) / 2.0 + (2 * point - 1) * reach) / stages[k]
+                left = dying[k] * (done + (run + 1.0) / 2.0 + (2 * point - 1) * reach) * per_stage
                 reciprocal = 1.0 / (surviving[k] + left)
                 alive, dead = surviving[k] * reciprocal, left * reciprocal
                 logs -= mass * math.log(reciprocal)
@@ -52,7 +54,6 @@ def _sums(surviving: Vector, dying: Vector, deaths: Vector, stages: Vector) -> M
             done += run
         out[0, k], out[1, k], out[2, k] = logs, hazard, variance
         out[3, k], out[4, k], out[5, k] = survivors_squared, crossed, dying_squared
-    return out
 
 
 def denominators(surviving: Vector, dying: Vector, deaths: Vector, stages: Vector) -> Denominators:
@@ -60,4 +61,5 @@ def denominators(surviving: Vector, dying: Vector, deaths: Vector, stages: Vecto
 
     Efron's rule has a stage for each death, and Breslow's one for all.
     """
-    return Denominators(*_sums(surviving, dying, deaths, stages))
+    Runs(deaths.size).each(partial(_sums, surviving, dying, deaths, stages, out := np.empty((6, deaths.size))))
+    return Denominators(*out)

@@ -153,7 +153,7 @@ class RowwiseFit(Fit):
 
     def score_sums(self, codes: Indices, count: int) -> Matrix:
         """The weighted scores' sums in each of `count` groups, one row per entry of theta."""
-        return self.objective.score_sums(self.point.theta, codes, count)
+        return self.objective.score_sums(self.outputs, codes, count)
 
     def trace(self) -> float:
         squares = self.model.sample.weighting.squares
@@ -172,7 +172,7 @@ class RowwiseFit(Fit):
 
     @property
     def zeros(self) -> Zeros | None:
-        return zeros_of(self.model, self.objective.family, lambda: self.predictors)
+        return zeros_of(self.model, self.peak, lambda: self.predictors)
 
     # The coefficients
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from modelpick.arrays import Matrix, Vector
+from modelpick.families.counts import POISSON
 from modelpick.families.family import Family
 from modelpick.families.supports import COUNTS
 from modelpick.fitting.fit import Coefficients, Zeros
@@ -35,10 +36,7 @@ def pearson_statistic(model: Model, peak: Peak[Likelihood], predictors: Callable
     if variance is None or mean is None or not seen.plain:
         return math.nan
     if model.family.link in ("logit", "log"):  # the link is canonical, so a row's slope is its residual
-        total = 0.0
-        for start, (_, errors, curvatures) in peak.likelihood.jets(peak.point.theta):
-            total -= weights[start : start + errors.size] @ (errors * errors / np.minimum(curvatures, -1e-300))
-        return float(total)
+        return peak.likelihood.total(peak.point.theta, lambda jet: jet[1] * jet[1] / np.maximum(-jet[2], 1e-300))
     fitted = predictors()
 
     def in_run(start: int, stop: int) -> tuple[float]:
@@ -49,12 +47,15 @@ def pearson_statistic(model: Model, peak: Peak[Likelihood], predictors: Callable
     return Runs(weights.size).sum(in_run)[0]
 
 
-def zeros_of(model: Model, reached: Family, predictors: Callable[[], Matrix]) -> Zeros | None:
+def zeros_of(model: Model, peak: Peak[Likelihood], predictors: Callable[[], Matrix]) -> Zeros | None:
     seen, weights = model.observations, model.sample.weights
     if model.family.support is not COUNTS or not seen.plain or seen.fractional:
         return None
-    chances = np.exp(_log_densities(reached, np.zeros(seen.y.size), predictors(), seen.extra))
-    return Zeros(round(weights @ (seen.y == 0)), float(weights @ chances))
+    if (reached := peak.likelihood.family) is POISSON:  # a row's curvature is minus its mean
+        expected = peak.likelihood.total(peak.point.theta, lambda jet: np.exp(jet[2]))
+    else:
+        expected = float(weights @ np.exp(_log_densities(reached, np.zeros(seen.y.size), predictors(), seen.extra)))
+    return Zeros(round(weights @ (seen.y == 0)), expected)
 
 
 def deviance(

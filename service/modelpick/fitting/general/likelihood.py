@@ -16,16 +16,14 @@ from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.budget import checkpoint, reserve_cells
 from modelpick.families.family import Family, Part
 from modelpick.families.observations import Observations
-from modelpick.fitting.newton import ROUNDING
+from modelpick.fitting.newton import ROUNDING, SAME_POINT
 from modelpick.fitting.objective import LikelihoodKind, Point, Terms
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.lazy import lazy
-from modelpick.numerics.columns import Columns, Runs
+from modelpick.numerics.columns import Runs
 from modelpick.numerics.jets import VALUE, first
 from modelpick.numerics.products import times
 from modelpick.numerics.stack import Stack
-
-_SAME_POINT = 1e-7  # of a large change in a predictor
 
 
 class Block(NamedTuple):
@@ -170,7 +168,7 @@ class Likelihood:
     def _jets_at(self, theta: Vector) -> Callable[[int, int], Matrix]:
         """At a peak, those that Newton's method found there last, since its final step is too short to change them."""
         last = self._last_pass
-        if last.theta is not None and (abs(theta - last.theta) < _SAME_POINT * self.step_units).all():
+        if last.theta is not None and (abs(theta - last.theta) < SAME_POINT * self.step_units).all():
             return lambda start, stop: last.jets[start]
         return partial(self._jet, self._unmixed(theta))
 
@@ -200,6 +198,11 @@ class Likelihood:
         for start, stop in self._runs.edges:
             checkpoint()
             yield start, jet_in(start, stop)
+
+    def total(self, theta: Vector, of_jet: Callable[[Matrix], Vector]) -> float:
+        """The weighted sum over rows of a function of their jets."""
+        jet_in = self._jets_at(theta)
+        return float(self._runs.sum(lambda start, stop: (self.weights[start:stop] @ of_jet(jet_in(start, stop)),))[0])
 
     def outputs(self, theta: Vector) -> Matrix:
         """The jet of every row."""
@@ -234,19 +237,13 @@ class Likelihood:
         """The weighted sum of the outer products of the rows' scores."""
         return self._derivatives(theta, self._jets_at(theta), weights, True).hessian
 
-    def score_sums(self, theta: Vector, codes: Indices, count: int) -> Matrix:
+    def score_sums(self, outputs: Matrix, codes: Indices, count: int) -> Matrix:
         """The weighted scores' sums in each of `count` groups, one row per entry of theta."""
-        jet_in, firsts = self._jets_at(theta), [first(place) for place in range(len(self.blocks))]
-        reserve_cells(3 * self._stack.size * count + (len(firsts) + 1) * codes.size, "the clusters' sums")
-
-        def slopes_in(start: int, stop: int) -> Matrix:
-            return jet_in(start, stop)[firsts] * self.weights[start:stop]
-
-        groups, slopes = Columns([], None, codes.astype(np.uint32)[None], count), self._by_rows(len(firsts), slopes_in)
-        sums = np.vstack(
-            [columns.products(groups, row, 0) for columns, row in zip(self._stack.parts, slopes, strict=True)]
+        reserve_cells(3 * self._stack.size * count + 2 * codes.size, "the clusters' sums")
+        slopes = (outputs[first(place)] * self.weights for place in range(len(self.blocks)))
+        return np.vstack(
+            [block.regressors.sums_by_code(own, codes, count) for block, own in zip(self.blocks, slopes, strict=True)]
         )
-        return sums if self._mixing is None else times(self._mixing, sums)
 
     def scores(self, outputs: Matrix, rows: slice = slice(None)) -> Matrix:
         """One row per entry of theta."""

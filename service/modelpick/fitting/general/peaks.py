@@ -15,7 +15,7 @@ from modelpick.numerics.jets import VALUE
 
 _PILOT_ROWS = 4000
 _REHEARSAL = 10  # a fit to one row in this many saves a pass over all
-_STRETCH = 32  # rows that are read together
+_STRETCH = 128  # rows that are read together
 _ROUGH_GAIN = 3.0  # in log-likelihood: a step that gains no more ends well within the noise of a sample
 _FRUITLESS_STARTS = 6
 _CLEAR_MARGIN = 10.0  # in log-likelihood, far beyond what chance gives a boundary parameter

@@ -34,7 +34,9 @@ def score_products(rows: Rows, *scores: RowValues) -> Matrix:
         total = np.zeros(())
         for codes, sign in rows.groupings:
             count = int(codes.max()) + 1
-            sums = np.vstack([side.whitening @ side.likelihood.score_sums(side.theta, codes, count) for side in fitted])
+            sums = np.vstack(
+                [side.whitening @ side.likelihood.score_sums(side.outputs, codes, count) for side in fitted]
+            )
             total = total + sign * sums @ sums.T
         return total
     parts = [

@@ -6,6 +6,7 @@ import numpy as np
 
 from modelpick.arrays import Indices, Vector, inlined, kernel
 from modelpick.budget import reserve_cells, scratch
+from modelpick.data.dependence import determines
 from modelpick.data.sample import Sample
 from modelpick.fitting.spaces.projection import Levels, Projection
 from modelpick.lazy import lazy
@@ -20,16 +21,6 @@ _ESTIMATED_TIC = Notice(
     "The absorbed factors have so many levels that their share of tic is estimated. Its error is nearly the same in "
     "all models with these effects, so compare only those.",
 )
-
-
-@kernel
-def _determines(fine: Indices, coarse: Indices) -> bool:
-    seen = np.zeros(fine.size, np.int64)
-    for i in range(fine.size):
-        if seen[fine[i]] and seen[fine[i]] != coarse[i] + 1:
-            return False
-        seen[fine[i]] = coarse[i] + 1
-    return True
 
 
 @inlined
@@ -61,7 +52,7 @@ class Effects:
         needed = [
             (count, level_codes)
             for place, (count, level_codes) in enumerate(ordered)
-            if not any(_determines(finer, level_codes) for _, finer in ordered[:place])
+            if not any(determines(finer, level_codes) for _, finer in ordered[:place])
         ]
         self.names, self._all_codes = frozenset(names), codes
         self.codes = [level_codes for _, level_codes in needed]
@@ -129,7 +120,7 @@ class Effects:
 
     def rank_beside(self, clusters: Sequence[Indices]) -> int:
         """Factors that are nested in a kind of cluster count as one constant."""
-        nested = [factor for factor in self._all_codes if any(_determines(factor, cluster) for cluster in clusters)]
+        nested = [factor for factor in self._all_codes if any(determines(factor, cluster) for cluster in clusters)]
         if len(nested) == len(self._all_codes):
             return 1
         of_nested = 1 if not nested else int(nested[0].max()) + 1 if len(nested) == 1 else Effects(nested).rank

@@ -7,10 +7,7 @@ import numpy as np
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.lazy import lazy
 from modelpick.numerics.columns import Columns, Runs
-from modelpick.numerics.factorise import row_blocks
 from modelpick.numerics.products import times
-
-_CACHED_CELLS = 60_000
 
 
 class Regressors:
@@ -55,6 +52,16 @@ class Regressors:
         """X'v."""
         return self.from_columns(self.columns.sums(values, start))
 
+    def sums_by_code(self, values: Vector, codes: Indices, count: int) -> Matrix:
+        """X'v in each of `count` groups, one group to a column."""
+        sums, groups = np.empty((self.columns.size, count)), codes.astype(np.uint32)[None]
+
+        def fill(places: slice, some: Columns) -> None:
+            sums[places] = some.sums_by_code(values, groups, count)
+
+        self.columns.in_batches(fill, codes.size)
+        return self.from_columns(sums)
+
     def products(self, other: "Regressors", values: Vector, start: int) -> Matrix:
         """X' diag(v) Z."""
         left, right = self.columns, other.columns
@@ -75,16 +82,24 @@ class Regressors:
         """One row per regressor. The memory may be the regressors' own."""
         if not isinstance(rows, slice):
             return self.take(rows).rows(slice(None))
-        columns, (start, stop, _) = self.columns, rows.indices(self.length)
-        if self.mixing is None and isinstance(columns.numbers, np.ndarray):
-            return columns.numbers[:, rows]
-        mixing = np.eye(self.size) if self.mixing is None else self.mixing
-        values = np.empty((self.size, stop - start))
-        for first, last in row_blocks(stop - start, _CACHED_CELLS // (columns.size + 1) + 100):
+        if self.mixing is None and isinstance(self.columns.numbers, np.ndarray) and not self.columns.dummies:
+            return self.columns.numbers[:, rows]
+        return self.copied_rows(*rows.indices(self.length)[:2])
+
+    def copied_rows(self, start: int, stop: int) -> Matrix:
+        columns, values = self.columns, np.empty((self.size, stop - start))
+        mixing = np.eye(self.size) if self.mixing is None and columns.dummies else self.mixing
+
+        def fill(first: int, last: int) -> None:
             block = columns.block(start + first, start + last)
+            if mixing is None:
+                values[:, first:last] = block
+                return
             np.matmul(mixing[:, : len(block)], block, out=values[:, first:last])
             for codes in columns.codes:
                 values[:, first:last] += mixing.take(codes[start + first : start + last], axis=1)
+
+        Runs(stop - start, height=2 * len(columns.numbers) + 1).each(fill)
         return values
 
     @lazy
@@ -106,6 +121,8 @@ class Regressors:
     def squares(self, start: int, stop: int) -> Vector:
         """Each data row's sum of squares."""
         if not len(self.columns.codes):
+            if self.mixing is not None:
+                return self.columns.squared_lengths(self.mixing, start, stop)
             values = self.rows(slice(start, stop))
             return np.asarray(np.einsum("ij,ij->j", values, values))
         block, codes, square = self.columns.block(start, stop), self.columns.codes[:, start:stop], self.square
