@@ -28,6 +28,7 @@ def cluster_products(regressors: Regressors, weights: Vector, codes: Indices, co
         _add_products(sums, columns.block(start, stop), weights[start:stop], codes[start:stop])
         return (sums,)
 
-    (lower,) = Runs(codes.size, int(count**0.5 * columns.size)).sum(in_run)
+    size = int(count**0.5 * columns.size)
+    (lower,) = Runs(codes.size, size, 4 * size, columns.size).sum(in_run)
     mixing = regressors.unmixed(np.eye(regressors.size))
     return np.asarray(mixing @ (lower + np.tril(lower, -1).mT) @ mixing.T)

@@ -7,12 +7,12 @@ variance: it is `hidden`.
 import numpy as np
 
 from modelpick.arrays import Indices, Mask, Matrix, Vector
-from modelpick.budget import checkpoint, reserve_cells, scratch
+from modelpick.budget import checkpoint, map_shared, reserve_cells, scratch
 from modelpick.data.dependence import add_by_code
 from modelpick.data.groups import dense_codes
 from modelpick.fitting.spaces.projection import Levels, Projection
 from modelpick.fitting.spaces.regressors import Regressors
-from modelpick.inference.cells import cells_of
+from modelpick.inference.cells import Cells, cells_of
 from modelpick.inference.cluster_products import cluster_products
 from modelpick.inference.satterthwaite import SAMPLED_UNITS, Design, Units, draw_units
 from modelpick.inference.working import (
@@ -22,6 +22,7 @@ from modelpick.inference.working import (
     hat_blocks,
     spectra,
 )
+from modelpick.numerics.columns import Runs
 
 LIGHT = 0.01
 """A cluster with less leverage is left as it is, since adjusting it would change its term by less than this."""
@@ -105,8 +106,10 @@ class ClusterJackknife:
         if self._count <= SAMPLED_UNITS or not numbers.size:
             return np.ones(self._count)
         plain, weights = numbers is regression.whitened, regression.row_weights
-        by_row = regression.column_leverages * regression.rows.repeats if plain else numbers.leverages(weights)
-        return np.asarray(np.minimum(np.bincount(self._codes, by_row) / min(LIGHT, numbers.size / SAMPLED_UNITS), 1))
+        by_row = regression.column_leverages if plain else numbers.leverages(weights)
+        totals = np.zeros((1, self._count))
+        add_by_code(totals, by_row[None], regression.rows.repeats if plain else np.ones(by_row.size), self._codes)
+        return np.asarray(np.minimum(totals[0] / min(LIGHT, numbers.size / SAMPLED_UNITS), 1))
 
     def _spectra(self, numbers: Regressors, chosen: Mask) -> tuple[Indices, Vector, Matrix]:
         """The eigenvalues of the chosen clusters' J_g, each with its cluster and its eigenvector times its root."""
@@ -182,16 +185,28 @@ class ClusterJackknife:
 
         A level within one cluster is read from its rows, and a hidden direction counts as the dispersion.
         """
-        regression, slopes = self._regression, self._regression.predictor.slopes
+        regression = self._regression
         hidden = 0.0 if self.design.hidden is None else float(np.trace(self.design.hidden))
-        total, weighted = 0.0, regression.rows.weights * slopes
-        for cells in self._cells[: len(regression.absorbed_codes)]:
-            if (leverages := cells.leverages).any():
-                total += float(leverages / (1 - leverages) / cells.weights @ np.bincount(cells.codes, weighted) ** 2)
-            if (within := cells.shares > FULL_LEVERAGE).any():
-                others = cells.weights[cells.codes] - regression.metric
-                alone = others < (1 - FULL_LEVERAGE) * regression.metric
-                squares = weighted * regression.rows.scales * slopes / np.where(alone, np.inf, others)
-                total += float(np.bincount(cells.codes, squares) @ within)
-                hidden += regression.rows.scales[alone].sum()
-        return float(total + (hidden * regression.dispersion if hidden else 0.0))
+        absorbed = self._cells[: len(regression.absorbed_codes)]
+        seen, alone = np.sum([(0.0, hidden), *map_shared(self._trace_of_factor, absorbed, self._codes.size)], axis=0)
+        return float(seen + (alone * regression.dispersion if alone else 0.0))
+
+    def _trace_of_factor(self, cells: Cells) -> tuple[float, float]:
+        """What its levels' residuals show, and the count of rows that are alone in theirs."""
+        rows, metric, slopes = self._regression.rows, self._regression.metric, self._regression.predictor.slopes
+        total, within = 0.0, cells.shares > FULL_LEVERAGE
+        if (leverages := cells.leverages).any():
+            add_by_code(sums := np.zeros((1, leverages.size)), slopes[None], rows.weights, cells.codes)
+            total = float(leverages / (1 - leverages) / cells.weights @ sums[0] ** 2)
+        if not within.any():
+            return total, 0.0
+
+        def in_run(start: int, stop: int) -> tuple[float, float]:
+            codes, own, scales = cells.codes[start:stop], metric[start:stop], rows.scales[start:stop]
+            others = cells.weights.take(codes) - own
+            others[alone := others < (1 - FULL_LEVERAGE) * own] = np.inf
+            squares = rows.weights[start:stop] * scales * slopes[start:stop] ** 2 / others
+            return float(squares @ within.take(codes)), float(scales[alone].sum())
+
+        of_rows, count = Runs(slopes.size).sum(in_run)
+        return total + of_rows, count
