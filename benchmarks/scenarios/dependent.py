@@ -25,6 +25,17 @@ def groups(name, sizes, pair, strength, treated=0, **more):
     return Scenario("Few clusters", f"{kind}, {name}", draw, *models(*pair), strength, ["g"], bound=HARD, **more)
 
 
+def one_treated_state(formula, strength):
+    def draw(random, lead):
+        state, year = np.divmod(np.arange(250), 10)
+        since = (state == 0) * (year - 5).clip(0)
+        y = lead * (since > 0) + autoregression(random, 0.7, 25, 10).ravel()
+        return {"y": y, "policy": since > 0, "since": since, "g": state, "year": year}
+
+    pair = [model | {"absorb": ["g", "year"]} for model in models(formula, "y ~ 1")]
+    return Scenario("Few clusters", f"one of 25 states is treated, AR(0.7), {formula}", draw, *pair, strength, ["g"])
+
+
 def series(n, rho, pair, strength, x1=None, **more):
     kind, tie = _kind(pair)
     fixed = {"a trend": np.linspace(-1.7, 1.7, n), "a break": 1.0 * (np.arange(n) > 0.8 * n)}
@@ -103,6 +114,9 @@ SCENARIOS = [
     groups("one of 41 holds 80% of the rows, and is among 14 treated", [800] + [5] * 40, NESTED, 2.5, treated=14),
     groups("30 clusters of 1 to 150 rows", np.geomspace(1, 150, 30).astype(int), NESTED, 1),
     groups("3 of 40 clusters are treated", [10] * 40, NESTED, 3, treated=3),
+    groups("1 of 25 clusters is treated", [10] * 25, NESTED, 5, treated=1),
+    one_treated_state("y ~ policy", 5),
+    one_treated_state("y ~ C(since)", 6),
     series(200, 0.7, NESTED, 0.4),
     series(200, 0.7, OVERLAPPING, 0.5),
     series(400, 0.9, NESTED, 0.5),
@@ -110,6 +124,7 @@ SCENARIOS = [
     series(60, 0.5, OVERLAPPING, 0.8),
     series(200, 0.7, NESTED, 0.6, "a trend"),
     series(200, 0.7, NESTED, 2, "a break"),
+    series(100, 0.99, NESTED, 5, "a break"),
     series(200, 0.7, NESTED, 0.5, derivatives=False),
     forecasts(100, 1, 0.4),
     forecasts(200, 6, 0.6),

@@ -139,6 +139,18 @@ def test_firm_dummies_in_a_balanced_panel_have_the_f_statistic(api, clusters):
     assert test["statistic"] == pytest.approx(stats.f_oneway(*y.reshape(15, 6)).statistic)
 
 
+def test_one_treated_cluster_counts_as_one_row(api):
+    school = np.arange(1000) // 10
+    random = np.random.default_rng(3)
+    y = random.normal(size=100)[school] + 0.01 * random.normal(size=1000) + 3 * (school == 0)
+    data = {"columns": {"y": y, "school": school, "treated": 1 * (school == 0)}}
+    answer = api.post("vuong", data=data, a={"formula": "y ~ treated"}, b={"formula": "y ~ 1"}, clusters="school")
+    means = y.reshape(100, 10).mean(axis=1)
+    assert answer["robust_lr_test"]["statistic"] == pytest.approx(
+        stats.ttest_ind(means[:1], means[1:])[0] ** 2, rel=0.05
+    )
+
+
 def test_cox_with_clusters_has_the_nested_test_and_refuses_the_classical_ones(api):
     pair = {"data": DATA, "a": {"formula": "y ~ x1"}, "b": {"formula": "y ~ x2"}, "clusters": ["firm"]}
     robust = api.post("cox", **pair)["robust_encompassing"]["null_a"]

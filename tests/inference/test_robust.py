@@ -85,6 +85,29 @@ def test_counts_have_the_jackknife_of_their_working_regression(api):
     assert figures(fit(api, "count ~ x + z", family="poisson", clusters="firm")) == pytest.approx(expected, rel=1e-5)
 
 
+def test_a_gamma_mean_has_the_jackknife_of_its_observed_curvatures(api):
+    y = np.exp(COLUMNS["y"])
+    ratios = y / sm.GLM(y, DESIGN, sm.families.Gamma(sm.families.links.Log())).fit(tol=1e-12).fittedvalues
+    roots = np.maximum(ratios, np.minimum((ratios - 1) ** 2 / np.mean((ratios - 1) ** 2), 1)) ** 0.5
+    weighted = DESIGN * roots[:, None]
+    slopes = np.linalg.inv(DESIGN.T * ratios @ DESIGN)[1:] @ weighted.T
+    free, variances, means = np.eye(N) - weighted @ np.linalg.pinv(weighted), 0, 0
+    for own in np.arange(12)[:, None] == FIRM:
+        moves = slopes[:, own] @ np.linalg.inv(free[np.ix_(own, own)])
+        variances += (moves @ ((ratios - 1) / roots)[own]) ** 2
+        means += np.sum(moves * slopes[:, own], axis=1)
+    found = figures(fit(api, "y ~ x + z", COLUMNS | {"y": y}, family="gamma", clusters="firm"))[:, 0]
+    assert found**2 == pytest.approx(variances * np.sum(slopes**2, axis=1) / means, rel=1e-4)
+
+
+def test_one_wild_error_is_no_evidence_of_unequal_variances(api):
+    y, arm = np.random.default_rng(2).normal(size=100), np.arange(100) % 2
+    y[1] = 15
+    found = fit(api, "y ~ 1", {"y": y, "arm": arm}, dispersion_formula="~ arm")["dispersion_coefficients"][-1]
+    assert found["estimate"] > 4 * found["model_std_error"]
+    assert found["p_value"] > 0.05
+
+
 def test_two_kinds_of_cluster_are_never_less_than_either(api):
     first, second, both = (
         written_out(DESIGN, COLUMNS["y"], np.unique(codes, return_inverse=True)[1], 1)
@@ -116,6 +139,23 @@ def test_the_nested_verdict_on_a_column_is_its_coefficients_test(api, response, 
     a, b = ({"formula": f"{response} ~ {terms}", "family": family} for terms in ("z + x", "z"))
     verdict = api.post("vuong", data={"columns": COLUMNS}, a=a, b=b, **dependence)
     assert verdict["p_value"] == pytest.approx(table["coefficients"][-1]["p_value"], rel=1e-5)
+
+
+@pytest.mark.parametrize("dependence", DEPENDENCE, ids=str)
+@pytest.mark.parametrize(
+    ("formula", "family", "part"),
+    [
+        ("y ~ x", "gaussian", "dispersion"),
+        ("time ~ x", "weibull", "dispersion"),
+        ("visits ~ x", "hurdle_poisson", "zero"),
+    ],
+)
+def test_so_is_that_on_a_column_of_another_part(api, formula, family, part, dependence):
+    columns = COLUMNS | {"visits": COLUMNS["count"] * COLUMNS["died"]}
+    a, b = ({"formula": formula, "family": family, f"{part}_formula": terms} for terms in ("~ z", "~ 1"))
+    table = api.post("fits", data={"columns": columns}, **a, **dependence)
+    verdict = api.post("vuong", data={"columns": columns}, a=a, b=b, **dependence)
+    assert verdict["p_value"] == pytest.approx(table[f"{part}_coefficients"][-1]["p_value"], rel=1e-5)
 
 
 @pytest.mark.parametrize("dependence", DEPENDENCE[:3], ids=str)

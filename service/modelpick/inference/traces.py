@@ -136,13 +136,15 @@ class _ByClusters:
     def __init__(self, sums: _Sums, codes: Indices) -> None:
         self._sums, self._codes, self._count, mean = sums, codes, int(codes.max()) + 1, sums.regressions[0]
         self._residuals, self._off_block = [one.residuals() for one in sums.regressions], mean.column_leverages.copy()
-        self._spanned, self._hidden_squares = np.zeros((2, codes.size))
+        self._spanned = np.zeros(codes.size)
         for factor in mean.factors:  # an effect takes from a cluster's residuals only as far as it reaches beyond it
             cells, shares = _cell_shares(factor, sums.repeats, codes)
             self._spanned += factor.leverages * (1 - shares[cells])
         if mean.factors:
             self._residuals[0] *= np.sqrt(1 + self._spanned / np.maximum(1 - mean.leverages, 0.5) ** 2)
-        self._hidden_shares = np.zeros(self._count)
+        self._hidden = np.zeros((3, self._count))
+        """Of what each cluster alone determines: its share of the directions, the sum of its rows' standard deviations
+        under the model, and its variance if those rows are independent."""
         self._centring = np.ones(self._count) if mean.rows.strata is None else mean.rows.centring_factors
 
     def _scores(self) -> Iterator[tuple[slice, list[Matrix], Matrix]]:
@@ -196,26 +198,32 @@ class _ByClusters:
                 sums.terms.append(np.array([np.ones(means.size), means, noises * centring / means.clip(1e-300)]))
                 hidden = leverages + self._spanned[members].mean(axis=1, keepdims=True) > _HIDDEN
                 if hidden.any():
-                    variances = regression.dispersion * regression.rows.scales[members]
                     loadings = vectors @ (hidden[..., None] * mapped) / roots
-                    self._hidden_squares[members] += variances * np.sum(loadings**2, axis=2)
-                    self._hidden_shares[self._codes[members[:, 0]]] += np.einsum("ci,cij->c", hidden, mapped**2)
+                    self._note_hidden(place, members.ravel(), np.sum(loadings**2, axis=2).ravel())
             if not place:
                 self._off_block[members] = (vectors**2 @ (leverages * (1 - leverages))[..., None] / roots**2)[..., 0]
             design = vectors @ (np.sqrt(weights)[..., None] * mapped) / roots
             fallback_designs.append(design.reshape(members.size, sums.size).T)
         sums.add_rows(members.ravel(), fallback_designs)
 
+    def _note_hidden(self, place: int, rows: Indices, squares: Vector) -> None:
+        regression, (_, _, residuals, fallback) = (
+            self._sums.regressions[place],
+            self._sums.variances[place].adjusted(rows),
+        )
+        deviations = np.sqrt(squares * regression.dispersion * regression.rows.scales[rows])
+        terms = np.array([squares, deviations, squares * (residuals**2 + fallback)])
+        add_by_code(self._hidden, terms, self._sums.repeats[rows], self._codes[rows])
+
     def _unseen_dependence(self) -> Trace:
         """What terms that rest on one cluster would add if its rows moved together, which no residual can rule out.
 
         Where most clusters have such terms, as with firm effects, that movement is what the terms stand for.
         """
-        if not 0 < np.count_nonzero(self._hidden_shares > 1 - _HIDDEN) < self._count / 2:
+        shares, deviations, independent = self._hidden
+        if not 0 < np.count_nonzero(shares > 1 - _HIDDEN) < self._count / 2:
             return Trace()
-        squares = self._hidden_squares
-        together, apart = (np.bincount(self._codes, self._sums.repeats * terms) for terms in (squares**0.5, squares))
-        excess = (together**2 / np.maximum(self._hidden_shares, 1) - apart).clip(0)
+        excess = (deviations**2 / np.maximum(shares, 1) - independent).clip(0)
         return Trace(float(excess.sum()), float(excess @ excess))
 
     def trace(self) -> TraceByUnits:
