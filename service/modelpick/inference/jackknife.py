@@ -23,6 +23,7 @@ from modelpick.inference.working import (
     spectra,
 )
 from modelpick.numerics.columns import Runs
+from modelpick.numerics.products import times
 
 LIGHT = 0.01
 """A cluster with less leverage is left as it is, since adjusting it would change its term by less than this."""
@@ -36,22 +37,26 @@ def two_way(first: Vector | float, second: Vector | float, both: Vector | float)
     return np.asarray(first + second - np.minimum(np.minimum(first, second), both))
 
 
-def _split_off_dummies(whitened: Regressors, clusters: int) -> tuple[Matrix | None, list[tuple[Indices, Matrix]]]:
-    """Of a wide design with coded factors: the whitened directions of the numbers' coefficients, and each factor.
+def _split_off_dummies(
+    whitened: Regressors, clusters: int
+) -> tuple[Matrix | None, Regressors, list[tuple[Indices, Matrix]]]:
+    """Of a wide design with coded factors: the directions of the numbers' coefficients, the rest, and each factor.
 
     A factor is its rows' levels, and the map from a direction to what that adds to the predictor at each level.
     """
     columns, mixing, size = whitened.columns, whitened.mixing, whitened.size
     work = whitened.length * size * min(whitened.length / clusters, size)
     if mixing is None or not columns.dummies or size <= _NARROW or work <= _EXACT_WORK:
-        return None, []
+        return None, whitened, []
     of_numbers = mixing[:, np.flatnonzero(columns.addresses)]
     of_numbers /= np.maximum(np.linalg.norm(of_numbers, axis=0), 1e-300)
     directions, sizes, _ = np.linalg.svd(of_numbers, full_matrices=False)
     numeric = directions[:, sizes > 1 - FULL_LEVERAGE].T
     rest = mixing - numeric.T @ (numeric @ mixing)
     factors = [dense_codes(codes.astype(np.float64)) for codes in columns.codes]
-    return numeric, [(levels, rest[:, used]) for levels, at in factors if mixing[:, used := at.astype(np.int64)].any()]
+    filled = np.asarray(mixing.any(axis=0))
+    dummies = [(levels, rest.take(used, 1)) for levels, at in factors if filled[used := at.astype(np.int64)].any()]
+    return numeric, Regressors(size, whitened.length, lambda: columns, rest), dummies
 
 
 class ClusterJackknife:
@@ -64,7 +69,7 @@ class ClusterJackknife:
     def __init__(self, regression: WorkingRegression, codes: Indices, count: int) -> None:
         self._regression, self._codes, self._count = regression, codes, count
         whitened = regression.whitened
-        numeric, dummies = _split_off_dummies(whitened, count)
+        numeric, others, dummies = _split_off_dummies(whitened, count)
         self._factors = regression.absorbed_codes + [levels for levels, _ in dummies]
         reserve_cells(5 * whitened.columns.size * count + 6 * len(self._factors) * codes.size, "the clusters' sums")
         self._cells = cells_of(self._factors, codes, regression.row_weights)
@@ -75,7 +80,6 @@ class ClusterJackknife:
         self.moves, self.design = self._leave_out(numbers)
         """What leaving each cluster out takes from the whitened estimates."""
         if numeric is not None:
-            others = whitened.mixed(np.eye(whitened.size) - numeric.T @ numeric)
             rest = others.sums_by_code(slopes, codes, count)
             self.scores, self.moves = rest + numeric.T @ self.scores, rest + numeric.T @ self.moves
             self.design = self._with_dummies(numeric, others, [by_level for _, by_level in dummies])
@@ -169,15 +173,14 @@ class ClusterJackknife:
     def _with_dummies(self, numeric: Matrix, others: Regressors, by_levels: list[Matrix]) -> Design:
         """Each level's mean has CR2 errors, and the degrees of freedom of its own clusters."""
         units, hidden, excess, *_ = self.design
-        hidden = numeric.T @ (np.zeros((len(numeric),) * 2) if hidden is None else hidden) @ numeric
-        noise = np.zeros_like(hidden)
+        hidden, noise = None if hidden is None else numeric.T @ hidden @ numeric, np.zeros((others.size,) * 2)
         for levels, cells, by_level in zip(self._factors[::-1], self._cells[::-1], by_levels[::-1], strict=False):
             weights, leverages = np.bincount(cells.levels, cells.weights), cells.leverages
             centred = (by_level - (by_level @ weights / weights.sum())[:, None]) * np.sqrt(weights)
             if (within := np.bincount(cells.levels, cells.shares - leverages)).any():
                 totals = others.sums_by_code(self._regression.row_weights, levels, weights.size)
-                hidden += (totals * (within / weights)) @ totals.T
-            noise += (centred * np.sqrt(np.bincount(cells.levels, leverages**2 / (1 - leverages)))) @ centred.T
+                hidden = times(totals * (within / weights), totals.T) + (0.0 if hidden is None else hidden)
+            noise += times(centred * np.sqrt(np.bincount(cells.levels, leverages**2 / (1 - leverages))), centred.T)
         return Design(units, hidden, None if excess is None else numeric.T @ excess @ numeric, numeric, noise)
 
     def unseen_trace(self) -> float:

@@ -14,6 +14,7 @@ from modelpick.inference.leave_out import quadratic_forms
 from modelpick.inference.robust import Robust
 from modelpick.inference.working import likelihood_unit
 from modelpick.numerics.jets import first
+from modelpick.numerics.products import times
 from modelpick.results import Notice
 
 SandwichMethod = Literal["hc0", "hc1", "cr1", "two_way_cr1", "newey_west", "survey_linearisation"]
@@ -41,6 +42,10 @@ def count_clusters(informative: list[Mask]) -> int | None:
     return min((int(counted.sum()) for counted in informative), default=None)
 
 
+def _whitened(fit: Fit, meat: Matrix) -> Matrix:
+    return times(times(fit.whitening, meat), fit.whitening.T)
+
+
 class Sandwich:
     """A `Meat`. `rows` are those of the fit's independent terms."""
 
@@ -57,15 +62,15 @@ class Sandwich:
             assert fit.terms
             return gram_of(rows.sums(fit.terms.whitened_scores, codes))
         if (count := int(codes.max()) + 1) == codes.size and rows.strata is None:
-            return fit.whitening @ fit.meat(rows.weights**2) @ fit.whitening.T
+            return _whitened(fit, fit.meat(rows.weights**2))
         sums = fit.score_sums(codes, count)
         rows.centre_in_strata(sums)
-        return fit.whitening @ gram_of(sums) @ fit.whitening.T
+        return _whitened(fit, gram_of(sums))
 
     def _unclustered(self) -> Matrix:
         fit, rows = self._fit, self._rows
         if isinstance(fit, RowwiseFit) and not rows.serial:
-            return fit.whitening @ fit.meat(rows.weighting.squares) @ fit.whitening.T
+            return _whitened(fit, fit.meat(rows.weighting.squares))
         assert fit.terms
         if not rows.serial:
             return rows.products_by_block(fit.terms.whitened_scores)

@@ -132,15 +132,23 @@ def _as_sum_of_earlier(coordinates: Matrix, heights: Indices, j: int, negligible
 
 @kernel
 def _mark_aliases(
-    coordinates: Matrix, heights: Indices, floors: Vector, levels: Vector, response: int, start: int, stop: int
+    coordinates: Matrix,
+    heights: Indices,
+    floors: Vector,
+    levels: Vector,
+    lengths: Vector,
+    response: int,
+    start: int,
+    stop: int,
 ) -> None:
     """Bring columns `start` to `stop` to echelon form, and make each aliased one an exact sum of earlier ones.
 
     A column is aliased when its new part is within the rounding of the data. That rounding grows with the columns'
     distance from zero (`levels`): end - start equals duration only to the precision of the timestamps.
     """
-    lengths = np.array([math.sqrt(dot(column, column)) for column in coordinates[:stop]])
-    noise = ROUNDING * (lengths + np.abs(levels[:stop]))
+    for j in range(start, stop):
+        lengths[j] = math.sqrt(dot(coordinates[j], coordinates[j]))
+    noise = ROUNDING * (lengths[:stop] + np.abs(levels[:stop]))
     for j in range(start, stop):
         column, rank = coordinates[j], heights[j - 1] if j else 0
         new = math.sqrt(dot(column[rank : j + 1], column[rank:]))
@@ -167,10 +175,10 @@ def _in_echelon_form(
     blur: Vector | None,
 ) -> Factor:
     count = len(triangle)
-    coordinates, heights, floors = triangle.T, np.zeros(count, np.int64), np.empty(count)
+    coordinates, heights, floors, lengths = triangle.T, np.zeros(count, np.int64), np.empty(count), np.empty(count)
     levels = (centres if blur is None else abs(centres) + blur / ROUNDING) / scales * math.sqrt(total)
     for start, stop in row_blocks(count, 32):
-        _mark_aliases(coordinates, heights, floors, levels, count - 1 if response else -1, start, stop)
+        _mark_aliases(coordinates, heights, floors, levels, lengths, count - 1 if response else -1, start, stop)
     coordinates = np.ascontiguousarray(coordinates[:, : heights[-1] if count else 0])
     return Factor(coordinates, heights, floors, centres, scales, intercept)
 
@@ -207,9 +215,12 @@ def factor_of(
     coordinates: Matrix, centres: Vector, scales: Vector, total: float, intercept: bool, response: bool
 ) -> Factor:
     """From the standardised columns' coordinates in any orthonormal basis. `total` is the sum of the weights."""
-    triangle = np.zeros((len(coordinates),) * 2, order="F")
-    for start, stop in row_blocks(coordinates.shape[1], 256):
-        triangle = _add_rows(triangle, coordinates[:, start:stop].copy())
+    if len(coordinates) == coordinates.shape[1] and not np.triu(coordinates, 1).any():
+        triangle = np.asfortranarray(coordinates.T)
+    else:
+        triangle = np.zeros((len(coordinates),) * 2, order="F")
+        for start, stop in row_blocks(coordinates.shape[1], 256):
+            triangle = _add_rows(triangle, coordinates[:, start:stop].copy())
     return _in_echelon_form(triangle, centres, scales, total, intercept, response, None)
 
 

@@ -29,6 +29,7 @@ from modelpick.fitting.spaces.basis import Basis
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.lazy import lazy
 from modelpick.numerics.jets import VALUE
+from modelpick.numerics.products import times
 from modelpick.numerics.whitening import whitener
 from modelpick.results import Notice
 
@@ -157,7 +158,7 @@ class RowwiseFit(Fit):
 
     def trace(self) -> float:
         squares = self.model.sample.weighting.squares
-        return float(np.vdot(self.whitening @ self.meat(squares), self.whitening))
+        return float(np.vdot(times(self.whitening, self.meat(squares)), self.whitening))
 
     def pearson_statistic(self) -> float:
         return self._pearson_statistic

@@ -1,7 +1,7 @@
 """The cheapest factorisation of a design that is as accurate as QR.
 
 A large design is factorised from its Gram matrix and then used where it lies. That squares its condition number, so
-it is done only if no column of numbers is nearly a sum of the others. Otherwise the numbers go through QR: whole, or
+it is done only if no column is nearly a sum of the others. Otherwise the numbers go through QR: whole, or
 net of the factors, whose products are a cross-tabulation and lose nothing.
 """
 
@@ -111,11 +111,11 @@ def _gram(columns: Columns, weights: Vector) -> Matrix:
 
 
 def _well_conditioned(left: Matrix, squares: Vector) -> Matrix | None:
-    """The Cholesky factor of what the dummies leave of the numbers' products, if it can be trusted."""
+    """The Cholesky factor of what is left of some columns' products, if it can be trusted."""
     if not ((squares > SAFE_SQUARES[0]) & (squares < SAFE_SQUARES[1])).all():
         return None
     lower, failed = lapack.dpotrf(left, lower=1) if left.size else (left, 0)
-    inflation = (inverse_of_lower(lower) ** 2).sum(axis=0) * squares
+    inflation = row_lengths(inverse_of_lower(lower).T) ** 2 * squares
     return lower if not failed and (inflation < _MOST_INFLATION).all() else None
 
 
@@ -149,11 +149,12 @@ def _net_of_dummies(
     return new, coefficients, span.factor.coordinates * span.factor.scales[:, None], numbers[: len(basis)]
 
 
-def _implied(layout: _Layout, weights: Vector, response: bool) -> Span | None:
-    columns, places, intercept = layout
-    reserve_cells(6 * columns.size**2, "the design's products")
-    gram, dummies, numbers = _gram(columns, weights), layout.dummies, layout.numbers
-    counts = gram if not len(columns.codes) or (weights == 1).all() else _gram(columns, np.ones(weights.size))
+def _dummies_first(
+    layout: _Layout, gram: Matrix, weights: Vector, response: bool
+) -> tuple[Columns, Matrix, Matrix] | None:
+    """Well-conditioned columns, each of the layout's in terms of those, and its coordinates. Some may be aliased."""
+    columns, dummies, numbers = layout.columns, layout.dummies, layout.numbers
+    counts = gram if (weights == 1).all() else _gram(columns, np.ones(weights.size))
     frame = dummies[np.sort(independent_part(counts[np.ix_(dummies, dummies)], _EMPTY_PIVOT)[0])]
     lower, failed = lapack.dpotrf(gram[np.ix_(frame, frame)], lower=1) if frame.size else (np.empty((0, 0)), 0)
     if failed or (np.diag(lower) ** 2 < _EMPTY_PIVOT * np.diag(gram)[frame]).any():
@@ -162,14 +163,24 @@ def _implied(layout: _Layout, weights: Vector, response: bool) -> Span | None:
     left = gram[np.ix_(numbers, numbers)] - on_frame[numbers] @ on_frame[numbers].T
     expression, net_coordinates = np.eye(columns.size), _well_conditioned(left, np.diag(gram)[numbers])
     if net_coordinates is None:
-        if not len(columns.codes):
-            return None
         columns, coefficients, net_coordinates, basis = _net_of_dummies(layout, frame, lower, weights, response)
         coefficients[:, basis] = net_coordinates
         expression[numbers], on_frame[numbers] = coefficients, coefficients[:, frame] @ lower
     coordinates = np.pad(on_frame, ((0, 0), (0, net_coordinates.shape[1])))
     coordinates[numbers, frame.size :] = net_coordinates
-    coordinates, expression = coordinates[places], expression[places]
+    return columns, expression[layout.places], coordinates[layout.places]
+
+
+def _implied(layout: _Layout, weights: Vector, response: bool) -> Span | None:
+    columns, places, intercept = layout
+    reserve_cells(6 * columns.size**2, "the design's products")
+    gram = _gram(columns, weights)
+    if (coordinates := _well_conditioned(gram.take(places, 0).take(places, 1), np.diag(gram)[places])) is not None:
+        expression = 1.0 * (places[:, None] == np.arange(columns.size))
+    elif len(columns.codes) and (found := _dummies_first(layout, gram, weights, response)):
+        columns, expression, coordinates = found
+    else:
+        return None
     centres, total = np.pad(layout.columns.centres, (0, columns.size))[places], float(weights.sum())
     if intercept:
         shifts = coordinates[1:, 0] / coordinates[0, 0]
