@@ -14,6 +14,7 @@ from modelpick.fitting.general.scores import score_products
 from modelpick.fitting.kinds import fit_model
 from modelpick.fitting.model import prepare
 from modelpick.fitting.spaces import spans
+from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.inference.covariance import covariance_of
 from modelpick.numerics.columns import Columns
 from modelpick.server.runtime.cores import Cores
@@ -153,3 +154,18 @@ def test_products_equal_numpys(kernels, counts):
         np.testing.assert_allclose(left.sums(values, 50), dense @ values)
         for right, other in pairs:
             np.testing.assert_allclose(left.products(right, values, 50), dense * values @ other.T, atol=1e-10)
+
+
+@pytest.mark.parametrize(("count", "size"), [(0, 1), (3, 2), (4, 5), (13, 14)])
+def test_passes_over_a_long_table_with_an_intercept_equal_numpys(kernels, count, size):
+    random, rows = np.random.default_rng(count), 70_001
+    numbers, centres = random.normal(size=(count, rows)), np.append(0, random.normal(size=count))
+    columns, mixing = Columns([None, *numbers], centres), np.tril(random.normal(size=(size, count + 1)))
+    regressors = Regressors(size, rows, lambda: columns, mixing)
+    dense, values = mixing @ np.vstack([np.ones(rows), numbers - centres[1:, None]]), random.normal(size=rows)
+    codes = random.integers(50, size=rows)
+    np.testing.assert_allclose(regressors.products(regressors, values, 0), dense * values @ dense.T, atol=1e-8)
+    np.testing.assert_allclose(regressors.leverages(values), values * (dense**2).sum(axis=0), atol=1e-10)
+    np.testing.assert_allclose(regressors.rows(codes), dense[:, codes], atol=1e-12)
+    by_code = [np.bincount(codes, values * row) for row in dense]
+    np.testing.assert_allclose(regressors.sums_by_code(values, codes, 50), by_code, atol=1e-9)

@@ -98,6 +98,27 @@ def test_a_large_design_with_a_wide_factor_and_an_offset(api):
     assert field(found["coefficients"], "std_error") == pytest.approx(errors, rel=1e-5)
 
 
+@pytest.mark.parametrize("outlier", [1.0, 1e5])
+def test_a_large_fit_without_ties_against_running_sums(api, outlier):
+    """It takes its columns in batches, and its first step from a share of the rows that lacks the outlier."""
+    random, n = np.random.default_rng(2), 60_000
+    x = random.gamma(2, size=(5, n))
+    time, event = random.exponential(size=n) * np.exp(0.2 * x[1] - 0.4 * x[0]), random.random(n) < 0.7
+    x[0, time.argmin()] *= -outlier
+    d = {f"x{j}": column for j, column in enumerate(x)} | {"time": time, "event": 1.0 * event}
+    found = fitted(api, d, "Surv(time, event) ~ .", covariance="model")
+    x, event = x[:, (latest_first := np.argsort(-time))], event[latest_first]
+    risks = np.exp(field(found["coefficients"]) @ x)
+    means = (x * risks).cumsum(axis=1) / (totals := risks.cumsum())
+    hazards, moments = (np.cumsum((event * part / totals)[..., ::-1], axis=-1)[..., ::-1] for part in (1.0, means))
+    scores = event * (x - means) - risks * (x * hazards - moments)
+    inverse = np.linalg.inv(x * risks * hazards @ x.T - event * means @ means.T)
+    assert inverse @ scores.sum(axis=1) == pytest.approx(0, abs=1e-10)
+    assert field(found["coefficients"], "std_error") == pytest.approx(np.diag(inverse) ** 0.5, rel=1e-7)
+    penalty = found["criteria"]["tic"] / 2 + found["log_likelihood"]
+    assert penalty == pytest.approx(np.trace(inverse @ scores @ scores.T), rel=1e-6)
+
+
 def test_the_rows_terms_are_their_influences(kernels):
     d = patients(50)
     source = Source(Table.of_columns(d), "w", kind="sampling_weights")

@@ -19,7 +19,7 @@ Codes: TypeAlias = Annotated[NDArray[np.uint32], numba.uint32[:, ::1]]
 """One row per factor. Unsigned, so that a kernel need not look out for negative indices."""
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
-_TILE = 264  # rows that are worked on at once; a power of two would make the columns share cache lines
+_TILE = 136  # rows that are worked on at once; a power of two would make the columns share cache lines
 _RUN = 8192  # rows between two visits to the interpreter
 _RUN_CELLS = 130_000
 _HELD_CELLS = 4_000_000  # of sums that wait to be added up

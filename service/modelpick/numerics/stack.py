@@ -9,7 +9,7 @@ from modelpick.arrays import Indices, Matrix, Vector, kernel
 from modelpick.numerics.columns import NO_CODES, Codes, Columns, add_combination, column_products, column_sums
 from modelpick.numerics.jets import VALUE, first, first_row, second
 
-_WIDE = 100  # columns; beside their products, a call from Python costs nothing
+_WIDE = 400  # columns; the products of more would take too long between two checkpoints
 
 
 @kernel

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import lapack
 
 from modelpick.arrays import Indices, Vector
 from modelpick.budget import reserve_cells, scratch
@@ -16,7 +17,6 @@ from modelpick.fitting.spaces.basis import Basis
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.fitting.spaces.spans import span_of
 from modelpick.numerics.columns import Columns
-from modelpick.numerics.whitening import whitener
 
 _SQUARES_PER_FIT = 10  # matrices of the size of the Hessian that a fit holds at once
 _PILOT_SHARE = 20  # a fit to one row in so many saves a pass or two over all
@@ -38,7 +38,8 @@ def _pilot(likelihood: PartialLikelihood) -> Vector:
     """Near the peak, from a small share of the rows if there are enough, and otherwise 0."""
     cohort, regressors, offset = likelihood.cohort, likelihood.regressors, likelihood.offset
     start = np.zeros(regressors.size)
-    if np.count_nonzero(cohort.died) < _PILOT_SHARE * _PILOT_EVENTS * (regressors.size + cohort.n_groups):
+    needed = _PILOT_SHARE * _PILOT_EVENTS * (start.size + cohort.n_groups)
+    if not start.size or np.count_nonzero(cohort.died) < needed:
         return start
     stretches = regressors.length // _STRETCH
     chosen = np.sort(np.random.default_rng(0).choice(stretches, stretches // _PILOT_SHARE, replace=False))
@@ -53,9 +54,8 @@ def _pilot(likelihood: PartialLikelihood) -> Vector:
         # The risk sets' means are most of the work of Newton's step, and for the first the share's are good enough.
         theta, scale = peak.point.theta, cohort.deaths.sum() / share.cohort.deaths.sum()
         score, squares = likelihood.risks(theta).score_and_squares
-        whitening = whitener(scale * share.risks(theta).squares_of_means() - squares)
-        step = whitening.T @ (whitening @ score)
-    return theta + step if np.linalg.norm(step) < 1 else theta
+        _, step, failed = lapack.dposv(squares - scale * share.risks(theta).squares_of_means(), score)
+    return theta + step if not failed and step @ step < 1 else theta
 
 
 class CoxFitter:

@@ -155,12 +155,14 @@ class Risks:
         """
         sets, sums, died = self.sets, self.denominators, self.cohort.died
         columns, whitened = self.regressors.columns, self.regressors.mixed(whitening)
-        cells = columns.size * (sets.first.size + 4 * sets.times.size + (0 if columns.dummies else died.size))
+        # The scores are kept, unless they would take far more room than both the design and the sets' means.
+        kept = not columns.dummies or 4 * sets.first.size > died.size
+        cells = columns.size * (sets.first.size + 4 * sets.times.size + kept * died.size)
         reserve_cells(cells + 8 * died.size, "the rows' scores")
         residuals = died - self.relative * sets.sum_by_spell(sums.hazards, self._hazards_of_dying).take(sets.spells)
         values = died * (self.predictor - (sums.logs / self.cohort.deaths).take(sets.fatal_sets)) + residuals
         sizes = np.maximum(abs(residuals), died * _LEAST_RESIDUAL + 1e-300)
-        if columns.dummies:  # their scores would take far more room than the design does, so none are kept
+        if not kept:
             return Terms(values, self._scores(whitened, residuals), residual_sizes=sizes)
         plain = self._scores(self.regressors.plain, residuals)(slice(None))
         return Terms(values, lambda rows: whitened.from_columns(plain[:, rows]), residual_sizes=sizes)

@@ -89,17 +89,23 @@ def _share(likelihood: Likelihood, count: int, stretch: int) -> Likelihood:
     return likelihood.at_rows(rows, weights / weights.mean())
 
 
+def _clear_peak(likelihood: Likelihood) -> Vector | None:
+    climber = _Climber(likelihood)
+    peak = climber.peak(likelihood.family)
+    clear = peak.regular and peak.likelihood.family is likelihood.family and not climber.doubtful
+    return peak.point.theta if clear else None
+
+
 def _pilot(likelihood: Likelihood) -> Vector | None:
     """The peak of a small share of the rows, if it is clear enough to lead to the peak of all."""
-    count = max(_PILOT_ROWS, 40 * likelihood.size)
-    climber = _Climber(_share(likelihood, count, 1))
-    peak = climber.peak(likelihood.family)
-    if not peak.regular or peak.likelihood.family is not likelihood.family or climber.doubtful:
-        return None
-    if (larger := likelihood.weights.size // _REHEARSAL) < 5 * count:
-        return peak.point.theta
-    nearer = maximise(_share(likelihood, larger, _STRETCH), peak.point.theta, _ROUGH_GAIN * likelihood.scale)
-    return (nearer if nearer.regular else peak).point.theta
+    count, larger = max(_PILOT_ROWS, 40 * likelihood.size), likelihood.weights.size // _REHEARSAL
+    theta = _clear_peak(_share(likelihood, count, 1))
+    if larger < 5 * count:
+        return theta
+    if theta is None:  # as when events are rare
+        return _clear_peak(_share(likelihood, larger, 1))
+    nearer = maximise(_share(likelihood, larger, _STRETCH), theta, _ROUGH_GAIN * likelihood.scale)
+    return nearer.point.theta if nearer.regular else theta
 
 
 class _Climber:
