@@ -40,17 +40,17 @@ _SINGULAR = (
 
 def without_residuals() -> Refusal:
     return Refusal(
-        "The fixed and random terms together leave no residual variance, so the likelihood has no maximum. If the "
+        "The fixed and random terms together leave no residual variance, or too little to tell from rounding. If the "
         "response is the same throughout each group, fit one row for each group.",
         "formula",
     )
 
 
 class MixedFitter(Protocol):
-    def __init__(self, model: Model, structure: Structure, thorough: bool = True) -> None:
-        """Unless `thorough`, a climb that converges has no further starts."""
+    def __init__(self, model: Model, structure: Structure) -> None: ...
 
-    def attempt(self, columns: Indices | None = None, near: Any = None) -> Fit: ...
+    def attempt(self, columns: Indices | None = None, near: Any = None, thorough: bool = True) -> Fit:
+        """Unless `thorough`, a climb that converges has no further starts."""
 
 
 class MixedFit(Fit):
@@ -155,8 +155,8 @@ class MixedFit(Fit):
 
     def maximum_for(self, seen: Observations) -> float:
         """A second peak is too rare to matter among a bootstrap's draws."""
-        fitter = self.fitter_class(replace(self.model, observations=seen), self.structure, thorough=False)
-        return fitter.attempt(self.columns).point.value
+        fitter = self.fitter_class(replace(self.model, observations=seen), self.structure)
+        return fitter.attempt(self.columns, thorough=False).point.value
 
     # Predictions
 

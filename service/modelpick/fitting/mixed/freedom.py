@@ -42,10 +42,10 @@ class Freedom:
 
     def _derivatives(self, parameters: Vector) -> tuple[Matrix, Matrix, Cube, Vector]:
         """X'V^-1 X, its inverse, its derivatives, and those of log |V| + log |X'V^-1 X|."""
-        roots, regressors = self._roots, self._regressors
-        root = roots.root(parameters)
+        roots, root = self._roots, self._roots.root(parameters)
         products, to_variances = self._marginal.at(root), roots.scale.T @ inverse_transpose(root) / 2
-        gram = regressors @ products.gram @ regressors.T
+        regressors = self._regressors @ products.lower
+        gram = regressors @ regressors.T
         slopes = (
             regressors @ roots.gradient(np.einsum("abcd,eb->aecd", products.gram_slopes, to_variances)) @ regressors.T
         )

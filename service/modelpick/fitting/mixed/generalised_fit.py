@@ -31,22 +31,24 @@ _IN_COEFFICIENTS = 0.1  # the share of a flat direction from which it is theirs,
 
 
 class GeneralisedFitter:
-    def __init__(self, model: Model, structure: Structure, thorough: bool = True) -> None:
-        self._thorough = thorough
+    def __init__(self, model: Model, structure: Structure) -> None:
         self.model, self.structure, self._plain = model, structure, GeneralFitter(model)
         self._runs = []
         if structure.scalar:
             reserve_cells(8 * model.sample.rows, "the rows in the order of their groups")
             self._runs = runs_of(structure.groupings[0], structure.z[0], model.observations, model.sample.weights)
 
-    def attempt(self, columns: Indices | None = None, near: "GeneralisedFit | None" = None) -> "GeneralisedFit":
+    def attempt(
+        self, columns: Indices | None = None, near: "GeneralisedFit | None" = None, thorough: bool = True
+    ) -> "GeneralisedFit":
         model, columns = self.model, self._plain.all_or(columns)
         bases, likelihood = self._plain.likelihood_of(columns)
         reserve_cells(SQUARES_PER_FIT * likelihood.size**2 + 40 * model.sample.rows, "the integration")
         integrator = Integrator(likelihood, self.structure, self._runs, model.spec.quadrature_points)
-        climber, drift = Climber(integrator, self._thorough), None
+        climber, drift = Climber(integrator, thorough), None
         # A subset of columns that are not separated is not separated either.
-        if near and near.model is model and near.starts_others and set(near.columns) >= set(columns):
+        usable = near and near.model is model and near.starts_others and not (thorough and model.family.several_peaks)
+        if near and usable and set(near.columns) >= set(columns):
             integrator.follow(near.integrator)
             peak = climber.peak_near(self._plain.start_from_columns(near.fixed, bases["mean"]), near.effects)
         else:
@@ -82,7 +84,7 @@ class GeneralisedFit(MixedFit):
 
     @property
     def starts_others(self) -> bool:
-        return self.peak.regular and not self.fixed.boundary and not self.model.family.several_peaks
+        return self.peak.regular and not self.fixed.boundary
 
     @lazy
     def effects(self) -> Effects:
@@ -134,8 +136,8 @@ class GeneralisedFit(MixedFit):
         """Of the normal model that approximates this one, with the rows' curvatures as their weights."""
         structure, weights, family = self.structure, self.posterior.weights.clip(0), self.fixed.objective.family
         with scratch():
-            regressors = self.fixed.basis.regressors.rows(slice(None))
-            marginal, n = Marginal(structure.groupings, structure.z, [regressors], weights), self.model.sample.n
+            regressors = np.ascontiguousarray(self.fixed.basis.regressors.rows(slice(None)))
+            marginal, n = Marginal(structure.groupings, structure.z, regressors, weights), self.model.sample.n
             roots = replace(self.roots, sampling_variances=structure.roots(weights.sum() + 1e-6).sampling_variances)
             return Freedom(marginal, np.eye(len(regressors)), roots, self.root, n if family.dispersion else None)
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from modelpick.arrays import Indices, Matrix
+from modelpick.arrays import Cube, Indices, Matrix, Vector
 from modelpick.budget import reserve_cells
 from modelpick.data.groups import dense_codes
 from modelpick.errors import Refusal
@@ -144,4 +144,16 @@ class Layout:
             count = columns.stop - columns.start
             by_level = effects[:, stretch].reshape(lines * count, (stretch.stop - stretch.start) // count)
             products[columns, columns] = (by_level @ by_level.T).reshape((lines, count) * 2).transpose(1, 3, 0, 2)
+        return products
+
+    def unit_products(self, effects: Vector) -> Cube:
+        """[a, b, g] sums, over a grouping's levels in unit g, the effect for column a times that for column b."""
+        width = len(self.places)
+        products = np.zeros((width, width, self.unit_count))
+        for columns, stretch in self.spans:
+            by_level = effects[stretch].reshape(columns.stop - columns.start, -1)
+            units = self.effect_units[None, stretch.start : stretch.start + by_level.shape[1]]
+            products[columns, columns] = [
+                sum_by_effect(own[None], units, by_level, self.unit_count) for own in by_level
+            ]
         return products

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from modelpick.arrays import Matrix, Vector
-from modelpick.fitting.mixed.marginal import Marginal
+from modelpick.fitting.mixed.marginal import Marginal, lower_factor
 from modelpick.fitting.mixed.roots import Roots
 from modelpick.fitting.mixed.secant import SecantObjective
 from modelpick.fitting.mixed.starts import higher, worth_further_starts
@@ -28,11 +27,10 @@ _ENOUGH_IF_LARGE = 1e-6  # in log-likelihood
 class Regression(NamedTuple):
     """Generalised least squares at one covariance."""
 
-    whitened: Matrix
-    """Combinations of the marginal's columns that are orthonormal under V^-1: the regressors', and the residual."""
-    log_pivots: Vector
-    """Of the Cholesky factor of the regressors' and the response's products."""
     lower: Matrix
+    """The Cholesky factor of the regressors' and the response's products."""
+    whitened: Matrix
+    """Orthonormal combinations of the marginal's whitened columns: the regressors', and the residual."""
 
 
 @dataclass(frozen=True)
@@ -49,14 +47,14 @@ class NormalProblem:
         return self.n - self.restricted * (len(self.combinations) - 1)
 
     def regression(self, root: Matrix) -> Regression:
-        gram = self.combinations @ self.marginal.at(root).gram @ self.combinations.T
-        lower, failed = lapack.dpotrf(gram, lower=1)
-        lower = np.full(lower.shape, np.nan) if failed else lower
-        return Regression(inverse_of_lower(lower) @ self.combinations, np.log(lower.diagonal()), lower)
+        coordinates = self.combinations @ self.marginal.at(root).lower
+        lower = lower_factor(coordinates.copy())
+        return Regression(lower, inverse_of_lower(lower) @ coordinates)
 
     def parts(self, root: Matrix) -> tuple[float, Matrix, Matrix]:
         """-2 times the value, and the derivatives in R of its log-determinants and of its sum of squares' term."""
-        products, (whitened, log_pivots, _), freedom = self.marginal.at(root), self.regression(root), self.freedom
+        products, (lower, whitened), freedom = self.marginal.at(root), self.regression(root), self.freedom
+        log_pivots = np.log(lower.diagonal())
         deviance = products.log_determinant + freedom * (2 * log_pivots[-1] + math.log(2 * math.pi * math.e / freedom))
         of_determinants = products.log_determinant_slopes
         if self.restricted:
@@ -120,7 +118,13 @@ class Profile(SecantObjective):
         self._scoring, roots, marginal = False, self.roots, self.problem.marginal
         freedoms = roots.scale.T @ marginal.at(roots.scale).log_determinant_slopes / 2
         images = roots.within_blocks(freedoms / np.sqrt(np.diff(marginal.layout.edges))) @ roots.entries
-        return Point(theta, value, gradient, -2 * np.einsum("aij,bji->ab", images, images))
+        coupling = 2 * roots.entries.reshape(roots.size, -1) @ freedoms.ravel()  # with the residual variance
+        return Point(
+            theta,
+            value,
+            gradient,
+            -2 * np.einsum("aij,bji->ab", images, images) + np.outer(coupling, coupling) / (2 * self.n),
+        )
 
     def slope(self, theta: Vector) -> tuple[float, Vector]:
         deviance, of_determinants, of_squares = self.problem.parts(self.roots.root(theta))

@@ -26,21 +26,26 @@ from modelpick.fitting.objective import Point, Terms
 from modelpick.fitting.spaces.basis import Basis
 from modelpick.lazy import lazy
 from modelpick.numerics.factorise import inverse_of_lower
+from modelpick.numerics.whitening import whitener
+
+_CANCELS = 1e5  # two groupings with effects of so many standard errors leave too little of their Schur complement
 
 
 class NormalFitter:
-    def __init__(self, model: Model, structure: Structure, thorough: bool = True) -> None:
-        self.model, self.structure, self._plain, self._thorough = model, structure, GeneralFitter(model), thorough
+    def __init__(self, model: Model, structure: Structure) -> None:
+        self.model, self.structure, self._plain = model, structure, GeneralFitter(model)
         self.summary = NormalSummary(model, structure, self._plain.span.basis())
 
-    def attempt(self, columns: Indices | None = None, near: "NormalFit | None" = None) -> "NormalFit":
+    def attempt(
+        self, columns: Indices | None = None, near: "NormalFit | None" = None, thorough: bool = True
+    ) -> "NormalFit":
         columns, n = self._plain.all_or(columns), self.model.sample.n
         bases, likelihood = self._plain.likelihood_of(columns)
         least_squares, combinations = self.summary.subset(bases["mean"])
         problem, beside = NormalProblem(self.summary.marginal, combinations, n), near and near.fitter is self
         roots = near.roots.around(near.roots.root(near.parameters)) if near and beside else self.structure.roots(n)
         roots = problem.start(roots)
-        peak = problem.peak(roots, roots.start, self._thorough)
+        peak = problem.peak(roots, roots.start, thorough)
         return NormalFit(self, columns, bases, likelihood, least_squares, peak)
 
 
@@ -93,6 +98,14 @@ class NormalFit(MixedFit):
         hessian[size + 1 :, size + 1 :] = self._peak.point.hessian + coupling[:, None] * coupling / hessian[size, size]
         return Point(np.append(fixed.theta, self.parameters), fixed.value, np.zeros(len(hessian)), hessian)
 
+    @lazy
+    def whitening(self) -> Matrix:
+        """The coefficients' part comes from their factor, since under very wide effects its square loses too much."""
+        size, whitening = self._least_squares.size, np.zeros(self.point.hessian.shape)
+        whitening[:size, :size] = self.effect_unit * self._solver
+        whitening[size:, size:] = whitener(self.point.hessian[size:, size:].copy())
+        return whitening
+
     @property
     def log_likelihood(self) -> float:
         return self.fixed.point.value
@@ -100,10 +113,13 @@ class NormalFit(MixedFit):
     def problem(self, allow_separation: bool = False) -> Refusal | None:
         if (self._summary.nearly_exact or not self._peak.converged) and (exact := self._exact_fit()):
             return exact
-        widest = abs(self._relative_root).max()
-        if self._peak.converged and widest < NO_RESIDUAL:
+        widths = abs(self._relative_root).max(axis=1)
+        in_errors, spans = widths / np.sqrt(self.roots.sampling_variances), self._summary.marginal.layout.spans
+        if sum(in_errors[own].max() > _CANCELS for own, _ in spans) > 1:
+            return without_residuals()
+        if self._peak.converged and widths.max() < NO_RESIDUAL:
             return None
-        return without_residuals() if widest > math.sqrt(NO_RESIDUAL) else self.fixed.problem()
+        return without_residuals() if widths.max() > math.sqrt(NO_RESIDUAL) else self.fixed.problem()
 
     def _exact_fit(self) -> Refusal | None:
         """The refusal, if the fixed terms alone leave no residuals."""
@@ -151,21 +167,23 @@ class NormalFit(MixedFit):
     @property
     def _residual(self) -> Vector:
         """As a combination of the summary's columns, over sigma."""
-        return np.asarray(self._regression.whitened[-1] * math.sqrt(self._problem.freedom))
+        whitening = inverse_of_lower(self._regression.lower)[-1] * math.sqrt(self._problem.freedom)
+        return np.asarray(whitening @ self._problem.combinations)
 
     def unit_terms(self) -> Terms | None:
-        model, marginal, residual = self.model, self._summary.marginal, self._residual
+        model, marginal = self.model, self._summary.marginal
         if (count := marginal.layout.unit_count) == 1:
             return None
-        log_determinants, of_determinants, gram, of_squares = marginal.by_unit(self._relative_root, residual)
+        combinations = np.vstack([self._problem.combinations[:-1], self._residual])
+        log_determinants, of_determinants, gram, of_squares = marginal.by_unit(self._relative_root, combinations)
         units, weights = marginal.row_units, model.sample.weights
-        counts, squares = np.bincount(units, weights, count), residual @ gram
+        counts, squares = np.bincount(units, weights, count), gram[-1]
         values = -(log_determinants + squares) / 2 - counts * math.log(self.effect_unit * math.sqrt(2 * math.pi))
         if self._summary.log_precisions is not None:
             values += np.bincount(units, self._summary.log_precisions / 2, count)
         if model.family.link == "log":
             values -= np.bincount(units, weights * model.linear_response, count)
-        in_coefficients = self._problem.combinations[:-1] @ gram / self.effect_unit
+        in_coefficients = gram[:-1] / self.effect_unit
         in_effects = self.roots.gradient(of_determinants + of_squares) / -2
         scores = self.whitening @ np.vstack([in_coefficients, squares - counts, in_effects])
         return Terms(values, lambda run: scores[:, run], units)
@@ -173,8 +191,9 @@ class NormalFit(MixedFit):
     @lazy
     def posterior(self) -> Posterior:
         marginal = self._summary.marginal
-        modes = marginal.solve(self._relative_root, (self._residual @ marginal.columns)[None]).modes[0]
-        return Posterior(self.root, modes, self._summary.weights / self.effect_unit**2)
+        root = marginal.turned(self._relative_root)[0]
+        modes = marginal.solve(root, (self._residual @ marginal.columns)[None]).modes[0]
+        return Posterior(self.effect_unit * root, modes, self._summary.weights / self.effect_unit**2)
 
     def _variance_gradients(self, z: Matrix) -> Matrix:
         gradients = super()._variance_gradients(z)
@@ -182,9 +201,8 @@ class NormalFit(MixedFit):
         return gradients
 
     def details(self) -> dict[str, Any]:
-        shown, sample = self.reported, self.model.sample
-        noise = float(sample.weights**2 @ (1 / self._summary.weights)) / sample.n
-        shares = explained_shares(shown.fixed, self.structure, shown.effect_unit, shown._relative_root, noise)
+        shown = self.reported
+        shares = explained_shares(shown.fixed, shown.effect_unit, shown._relative_root)
         return MixedFit.details(shown) | shares | {"reml_criterion": shown._reml_criterion()}
 
     def _reml_criterion(self) -> float | None:

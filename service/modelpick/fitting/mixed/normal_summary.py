@@ -44,7 +44,7 @@ class NormalSummary:
             self._least_squares += step
         largest = float(abs(residuals).max())
         self.unit, self.nearly_exact = largest or 1.0, largest <= _NEARLY_EXACT * size
-        columns = [regressors, residuals[None] / self.unit]
+        columns = np.vstack([regressors, residuals / self.unit])
         self.marginal = Marginal(structure.groupings, structure.z, columns, self.weights)
         of_precisions = 0.0 if self.log_precisions is None else float(self.log_precisions.sum()) / 2
         self.log_jacobian = of_precisions - sample.n * math.log(self.unit)

@@ -47,10 +47,10 @@ class Climber:
         return self._peaks[family]
 
     def peak_near(self, coefficients: Vector, effects: Effects) -> Peak[Integral]:
-        """From a regular peak of other columns, in a family without a zero part."""
+        """From a regular peak of other columns."""
         family = self._likelihood.family
         peak = self._highest(self._integrator.climb(family, coefficients, effects, self._enough(family)))
-        dispersion = self._likelihood.size - 1
+        dispersion = self._likelihood.slices[0].stop  # if there is one, it follows the mean
         fading = (
             family.discrete and family.dispersion and peak.point.hessian[dispersion, dispersion] > -_CLEAR_CURVATURE
         )

@@ -36,17 +36,16 @@ def random_effects(structure: Structure, term: Term, root: Matrix) -> RandomEffe
     return RandomEffects(term.written.group, count, list(term.design.names), deviations.tolist(), correlations)
 
 
-def explained_shares(
-    fixed: RowwiseFit, structure: Structure, unit: float, root: Matrix, noise: float
-) -> dict[str, float]:
+def explained_shares(fixed: RowwiseFit, unit: float, root: Matrix) -> dict[str, float]:
     """Nakagawa and Schielzeth's R^2, with Johnson's mean over the rows of the random effects' variance.
 
-    The root of the effects' covariance and the rows' mean residual variance, `noise`, are relative to `unit`.
+    The root of the effects' covariance is relative to `unit`, the residuals' standard deviation. Both designs are
+    orthonormal, so a mean square over the rows is a sum of squared coefficients.
     """
-    model, weights, n, z = fixed.model, fixed.model.sample.weights, fixed.model.sample.n, structure.z
-    fitted, slopes = np.zeros(weights.size), fixed.point.theta[:-1] / unit
+    model, slopes = fixed.model, fixed.point.theta[:-1] / unit
+    metric, n = model.sample.weighting.metric, model.sample.n
     slopes[: model.design.formula.intercept] = 0.0
-    fixed.basis.regressors.add_to(fitted, slopes, 0)
-    of_fixed = float(weights @ (fitted - weights @ fitted / n) ** 2) / (n - 1)
-    of_all = of_fixed + float(np.vdot(root, (z * weights) @ z.T @ root)) / n
-    return {"r2_marginal": of_fixed / (of_all + noise), "r2_conditional": of_all / (of_all + noise)}
+    mean = slopes @ fixed.basis.regressors.sums(metric, 0) / metric.sum()
+    of_fixed = max(float(slopes @ slopes - mean**2), 0.0) * n / (n - 1)
+    of_all = of_fixed + float(np.vdot(root, root))
+    return {"r2_marginal": of_fixed / (of_all + 1), "r2_conditional": of_all / (of_all + 1)}

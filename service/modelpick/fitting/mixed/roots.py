@@ -82,12 +82,12 @@ class Roots:
 
     def around(self, root: Matrix, floor: float = _SCALE_FLOOR) -> "Roots":
         """With its scale at that root, but no variance below `floor` times the sampling variance."""
-        covariance, scale, least = root @ root.T, np.zeros_like(root), floor * self.sampling_variances
+        scale, least = np.zeros_like(root), floor * self.sampling_variances
         if self.uncorrelated:
-            return replace(self, scale=np.diag(np.sqrt(np.maximum(covariance.diagonal(), least))))
+            return replace(self, scale=np.diag(np.sqrt(np.maximum(np.square(root).sum(axis=1), least))))
         for own in self.blocks:
-            variances, axes = np.linalg.eigh(covariance[own, own])
-            scale[own, own] = axes * np.sqrt(np.maximum(variances, least[own]))
+            axes, deviations, _ = np.linalg.svd(root[own, own])
+            scale[own, own] = (axes * np.maximum(deviations, np.sqrt(least[own])))[:, ::-1]
         return replace(self, scale=scale)
 
     def improved(self, squares: Matrix, freedoms: Matrix) -> "Roots":

@@ -1,4 +1,4 @@
-"""The loops over rows and levels behind `cholesky.py` and `marginal.py`.
+"""The loops over rows and levels behind `cholesky.py` and `cells.py`.
 
 `z` has a line for each column of the random effects' design, and `places` says which effect each entry multiplies.
 """
@@ -8,8 +8,6 @@ import math
 import numpy as np
 
 from modelpick.arrays import Cube, IndexRows, Indices, Matrix, Vector, kernel
-
-_ALIASED = 1e-22  # of a column's sum of squares in a cell
 
 
 @kernel
@@ -134,33 +132,3 @@ def inverse_times_rows(
                     entry = dense[cells[0, places[high, i]] + cells[1, places[low, i]]]
                 products[a, i] += entry * z[b, i]
     return products
-
-
-@kernel
-def orthogonalise_in_cells(columns: Matrix, width: int, cells: Indices, count: int) -> Cube:
-    """Gram-Schmidt on the first `width` columns within each cell of rows, which leaves the others' residuals.
-
-    The result holds each cell's coordinates of every column on each of its `width` orthonormal vectors.
-    """
-    size, rows = columns.shape
-    coordinates, loadings = np.zeros((width, count, size)), np.zeros((count, size))
-    for j in range(width + 1):  # each pass takes one vector out, and finds the products with the next
-        for i in range(rows):
-            cell = np.uint64(cells[i])
-            if j > 0:
-                taken = columns[np.uint64(j - 1), i]
-                for c in range(np.uint64(j), np.uint64(size)):
-                    columns[c, i] -= taken * loadings[cell, c]
-            if j < width:
-                value = columns[np.uint64(j), i]
-                for c in range(np.uint64(j), np.uint64(size)):
-                    coordinates[np.uint64(j), cell, c] += value * columns[c, i]
-        for g in range(count if j < width else 0):
-            square, earlier = coordinates[j, g, j], 0.0
-            for k in range(j):
-                earlier += coordinates[k, g, j] ** 2
-            scale = 1.0 / math.sqrt(square) if square > _ALIASED * earlier + 1e-290 else 0.0
-            for k in range(j, size):
-                coordinates[j, g, k] *= scale
-                loadings[g, k] = coordinates[j, g, k] * scale
-    return coordinates
