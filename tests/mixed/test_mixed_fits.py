@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 from tests.support.mixed_reference import RANDOM_PARTS, Dense, awkward_sample
-from tests.support.mixed_samples import column, deviations, fit, grouped
+from tests.support.mixed_samples import column, deviations, fit, grouped, with_an_empty_group
 
 
 @pytest.mark.parametrize("random_part", RANDOM_PARTS)
@@ -142,6 +142,13 @@ def test_one_group_with_all_the_counts_is_integrated_accurately(api):
     assert answer["log_likelihood"] == pytest.approx(dense.generalised(theta), abs=1e-4)
 
 
+def test_the_second_mode_of_a_group_of_zeros_is_integrated(api):
+    dense = Dense(with_an_empty_group(2), "(1 | g)", "zero_inflated_poisson")
+    answer = api.post("fits", data={"columns": dense.columns}, **dense.request)
+    theta = np.array([*column(answer, "estimate"), answer["zero_coefficients"][0]["estimate"], *deviations(answer)])
+    assert answer["log_likelihood"] == pytest.approx(dense.generalised(theta), abs=1e-4)
+
+
 def test_a_slope_beside_a_huge_intercept_is_estimated_as_beside_a_large_one(api):
     large, huge = (fit(api, grouped(deviation=ratio), "y ~ x + (x | g)") for ratio in (1e3, 1e5))
     assert deviations(huge) == pytest.approx(deviations(large) * [100, 1], 2e-3)
@@ -153,13 +160,30 @@ def test_variances_that_cannot_be_told_apart_are_pointed_out(api):
     assert [notice["code"] for notice in answer["warnings"]] == ["unidentified_variances"]
 
 
-@pytest.mark.parametrize("ratio", [1e3, 1e6])
+@pytest.mark.parametrize("ratio", [1e3, 1e6, 1e8])
 def test_groups_may_differ_far_more_than_rows(api, ratio):
     data = grouped(deviation=ratio)
     answer, with_dummies = (fit(api, data, f"y ~ x + {own}", covariance="model") for own in ("(1 | g)", "C(g)"))
     for field in ("estimate", "std_error"):
         assert column(answer, field)[1] == pytest.approx(column(with_dummies, field)[1], 1e-4)
     assert deviations(answer) == pytest.approx(data["y"][::8].std(ddof=1), 1e-3)
+
+
+@pytest.mark.parametrize("random_part", ["(1 | g)", "(x | g)", "(1 | g/h)", "(1 | g) + (1 | h)"])
+def test_a_huge_variance_leaves_the_rest_as_a_large_one_does(api, random_part):
+    large, huge = (fit(api, grouped(deviation=own), f"y ~ x + w + {random_part}") for own in (1e4, 1e8))
+    assert deviations(huge) / deviations(large) == pytest.approx([1e4] + [1] * (deviations(huge).size - 1), 2e-3)
+    assert column(huge, "std_error") / column(large, "std_error") == pytest.approx([1e4, 1, 1e4], 2e-3)
+    assert column(huge, "df") == pytest.approx(column(large, "df"), 2e-3)
+    if large["criteria"]["tic"]:
+        penalties = [own["criteria"]["tic"] + 2 * own["log_likelihood"] for own in (large, huge)]
+        assert penalties[1] == pytest.approx(penalties[0], 2e-3)
+
+
+def test_two_huge_variances_are_refused_since_rounding_would_decide(api):
+    data = grouped(deviation=1e6)
+    data["y"] += 1e6 * np.sin(4 * data["g"] + data["h"])
+    assert "rounding" in api.refusal("fits", data={"columns": data}, formula="y ~ x + (1 | g/h)")
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

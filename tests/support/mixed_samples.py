@@ -28,3 +28,13 @@ def column(answer, field):
 
 def deviations(answer):
     return np.concatenate([term["std_devs"] for term in answer["random_effects"]])
+
+
+def with_an_empty_group(seed, groups=40, size=8):
+    """Zero-inflated counts. The first group's zeros may all be structural, or its effect may be far below the rest."""
+    random = np.random.default_rng(seed)
+    g = np.repeat(np.arange(groups), size)
+    x, w = random.normal(size=(2, g.size))
+    level, deviation = random.choice([2, 4]), random.choice([0.3, 0.6, 1.2])
+    counts = random.poisson(np.exp(level + 0.3 * x + deviation * random.normal(size=groups)[g]))
+    return {"y": 1.0 * counts * (random.random(g.size) > 0.2) * (g > 0), "x": x, "w": w, "g": g, "h": g}

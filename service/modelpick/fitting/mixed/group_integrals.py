@@ -15,7 +15,17 @@ from modelpick.families.family import Evaluate, Family
 from modelpick.families.observations import Observations
 from modelpick.fitting.mixed import quadrature_kernels as kernels
 from modelpick.fitting.mixed.layout import Grouping
-from modelpick.fitting.mixed.quadrature_kernels import ABOVE, BELOW, BEST, CENTRE, CURVATURE, MODE, REACH, STEP
+from modelpick.fitting.mixed.quadrature_kernels import (
+    ABOVE,
+    BELOW,
+    BEST,
+    CENTRE,
+    CURVATURE,
+    FLAT_MODE,
+    MODE,
+    REACH,
+    STEP,
+)
 from modelpick.numerics.jets import first
 
 RUN_ROWS = 6000  # their jets at all the nodes stay in the cache
@@ -23,7 +33,7 @@ _MOST_STEPS = 100
 _PROBE = 1e-3  # of the predictor, for the third and fourth derivatives
 _AT_MODE, _NEAR_MODE = 1e-6, 1e-3  # steps in posterior standard deviations; many points hardly depend on their centre
 _MANY_POINTS = 9
-_MOST_HERMITE_POINTS = 200
+_MOST_HERMITE_POINTS = 100
 _REACH, _EVEN_REACH = 40.0, 5.0  # of a longer rule, in posterior standard deviations: in all, and evenly spaced
 
 
@@ -109,7 +119,8 @@ def integrate_run(
     density, (offsets, log_weights) = run.observations.log_likelihoods(family, 0, run.z.size), _rule(points)
     state, jet = find_modes(run, density, predictors, scale, modes, _AT_MODE if points < _MANY_POINTS else _NEAR_MODE)
     modes[:], count, size = state[MODE], modes.size, len(lines) - 1
-    nodes, probes = modes + offsets[:, None] / np.sqrt(state[CURVATURE]), _PROBE / (abs(scale) * run.reach + _PROBE)
+    widths = np.maximum(state[CURVATURE], FLAT_MODE) ** -0.5
+    nodes, probes = modes + offsets[:, None] * widths, _PROBE / (abs(scale) * run.reach + _PROBE)
     nodes[BELOW], nodes[ABOVE] = modes - probes, modes + probes
     sums, jets, moved = np.empty((offsets.size, count, 2, len(lines))), [], predictors.copy()
     for node, effects in enumerate(nodes):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,10 +21,11 @@ from modelpick.numerics.jets import first
 
 Integral: TypeAlias = Laplace | Quadrature
 
-_POINTS = (5, 9, 13, 19, 29, 45, 69, 105, 161, 245, 375, 561, 841, 1261, 1891)
-_MOST_POINTS = 841
+_POINTS = (5, 9, 13, 19, 29, 45, 69, 105, 161, 245, 375, 561, 841, 1261)
+_WIDE_POINTS = 105  # the shortest rule that reaches far into the tails
 _ACCURACY = 5e-5  # of the log-likelihood, as judged by a finer rule; half of what is promised
 _SAME_ACCURACY = 1.03  # an effect that is up to this many times as wide needs no more points
+_SAME_MODES = 1e-3  # with a zero part, any larger change of that width may raise a second mode
 _LAPLACE_GAIN = 1.0  # at which a climb stops that only leads to a finer rule
 _LAPLACE_MISLEADS = 5.0  # a standard deviation beyond which its peak is no start
 _FIXED_POINT_STEPS = 2
@@ -130,7 +132,9 @@ class Integrator:
         while self._adaptive and math.isfinite(peak.value):
             objective, theta, family = peak.likelihood, peak.point.theta, peak.likelihood.likelihood.family
             assert isinstance(objective, Quadrature)
-            if deviation(peak) < _SAME_ACCURACY * self._accurate_to.get((family, objective.points), 0.0):
+            known = self._accurate_to.get((family, objective.points), 0.0)
+            same = abs(deviation(peak) - known) < _SAME_MODES * known
+            if same or (not family.zero_part and deviation(peak) < _SAME_ACCURACY * known):
                 break
             finer, accurate = self._enough_points(objective, theta)
             if accurate:
@@ -141,13 +145,17 @@ class Integrator:
         return peak
 
     def _enough_points(self, objective: Quadrature, theta: Vector) -> tuple[Quadrature, bool]:
-        """A zero part can give an effect two modes. The rules then converge unevenly, so a much finer one judges."""
-        judges = _POINTS[2 if objective.likelihood.family.zero_part else 1 :]
-        for points, judge in zip(_POINTS, judges, strict=False):
-            if max(self._points, objective.points) <= points <= _MOST_POINTS:
-                self._points = points
+        """A zero part can give an effect a second mode, far from the first. Only a wide rule can judge that."""
+        least_judge = _WIDE_POINTS if objective.likelihood.family.zero_part else 0
+        judged: dict[int, Vector] = {}
+        for points, finer in pairwise(_POINTS):
+            if max(self._points, objective.points) <= points:
+                self._points, judge = points, max(finer, least_judge)
                 self._reserve(judge)
                 objective = objective.with_points(points, theta)
-                if objective.error(theta, judge) < _ACCURACY:
-                    return objective, True
+                if math.isfinite(objective.at(theta).value):
+                    if judge not in judged:
+                        judged[judge] = objective.integrals(theta, judge)
+                    if abs(judged[judge] - objective.by_group[0]).sum() < _ACCURACY:
+                        return objective, True
         return objective, False

@@ -59,7 +59,7 @@ class Quadrature:
         # The highest point so far, with its modes, their derivatives in theta, and the groups' values and scores.
         self._best: Point | None = None
         self._modes, self._mode_moves = modes, np.zeros((modes.size, self._to_theta.size))
-        self._by_group = np.empty(0), self._mode_moves
+        self.by_group = np.empty(0), self._mode_moves
 
     @lazy
     def _floor(self) -> float:
@@ -113,7 +113,7 @@ class Quadrature:
             theta, float(by_group[0].sum()), by_group[1].sum(axis=0), (half + half.T) * to_theta * to_theta[:, None]
         )
         if point.value > (self._best.value - self.rounding(point.value) if self._best else -math.inf):
-            self._best, self._modes, self._by_group = point, modes, by_group
+            self._best, self._modes, self.by_group = point, modes, by_group
             self._mode_moves = np.concatenate(moves) * to_theta
         return point
 
@@ -124,19 +124,16 @@ class Quadrature:
     def climb(self, start: Vector, enough: float = 0.0) -> Peak["Quadrature"]:
         return maximise(self, start, enough)
 
-    def error(self, theta: Vector, points: int) -> float:
-        """A bound on how much a rule with that many points would change the value."""
+    def integrals(self, theta: Vector, points: int) -> Vector:
+        """Each group's log-likelihood by another rule."""
         likelihood, scale = self.likelihood, self._scale * float(theta[-1])
-        if not math.isfinite(self.at(theta).value):
-            return math.inf
         predictors = likelihood.predictors(theta[:-1])
-        finer = log_integrals(self.design.runs, likelihood.family, predictors, scale, points, self._modes)
-        return float(abs(finer - self._by_group[0]).sum())
+        return log_integrals(self.design.runs, likelihood.family, predictors, scale, points, self._modes)
 
     def terms(self, theta: Vector, whitening: Matrix) -> Terms:
         """From the last evaluation, which is within a negligible step of the peak."""
         assert self._best is not None
-        values, scores = self._by_group
+        values, scores = self.by_group
         step = theta - self._best.theta
         values = values + scores @ step - self._best.gradient @ step / (2 * values.size)
         whitened = whitening @ (scores - scores.mean(axis=0)).T

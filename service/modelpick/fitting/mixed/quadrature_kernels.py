@@ -15,6 +15,7 @@ MODE, CURVATURE, REACH, BEST, STEP = range(5)
 CENTRE, BELOW, ABOVE = range(3)
 _LONGEST_MOVE = 4.0  # of a row's predictor in one step
 _LEAST_CURVATURE = 0.01  # where f is not concave
+FLAT_MODE = 0.5  # a curvature. A zero part can bring it near 0, where a rule's nodes must stop following it
 
 
 @lean_kernel
@@ -103,6 +104,8 @@ def integrate(
             f[1, k], f[2, k] = scale * own[last] - u, scale * scale * own[width + last] - 1.0
             top = f[0, k] if f[0, k] > top else top
         mode, curvature, probe = nodes[CENTRE, g], -f[2, CENTRE], nodes[ABOVE, g] - nodes[CENTRE, g]
+        follows = count == ABOVE + 1 or curvature > FLAT_MODE
+        curvature = curvature if follows else FLAT_MODE
         mass = in_mode = in_width = 0.0
         for k in range(count):
             shares[k, g] = math.exp(f[0, k] - top) if f[0, k] > top - 40.0 else 0.0
@@ -111,7 +114,7 @@ def integrate(
                 in_mode += shares[k, g] * f[1, k]
                 in_width += shares[k, g] * f[1, k] * (nodes[k, g] - mode)
         # The log-integral's derivatives in the nodes' centre and log width; 0 for an exact rule, 1 for Laplace's width.
-        in_mode, in_width = in_mode / mass, 1.0 + in_width / mass
+        in_mode, in_width = (in_mode / mass, 1.0 + in_width / mass) if follows else (0.0, 0.0)
         curvature_slope = (f[2, BELOW] - f[2, ABOVE]) / (2.0 * probe)
         of_curve = in_width / (2.0 * curvature)
         of_slope = (in_mode - of_curve * curvature_slope) / curvature
@@ -119,7 +122,7 @@ def integrate(
         parts, score = factors[g], scores[g]
         mode_move, width_move = parts[3], parts[4]
         parts[5, last] = 1.0
-        for j in range(size):
+        for j in range(size if follows else 0):
             mode_move[j] = f_theta_u[CENTRE, j] / curvature
             change = (f_theta_u[BELOW, j] - f_theta_u[ABOVE, j]) / (2.0 * probe) + curvature_slope * mode_move[j]
             width_move[j] = -change / (2.0 * curvature)
