@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy import integrate, special, stats
 
 from tests.support.mixed_samples import column, deviations, fit, grouped
@@ -59,6 +60,37 @@ def test_a_search_scores_each_subset_as_its_own_fit_by_maximum_likelihood(api, f
         alone = fit(api, data, " + ".join(["y ~ 1", *model["terms"], random_part]), family=family)
         assert model["n_parameters"] == alone["n_parameters"]
         assert model["log_likelihood"] == pytest.approx(alone["log_likelihood"], abs=1e-4)
+
+
+def test_the_bootstrap_of_a_search_equals_a_loop_over_statsmodels(api):
+    data, random = grouped(5, deviation=1.5), np.random.default_rng(3)
+    y, design, copies = data["y"], np.column_stack([np.ones(96), data["x"], data["w"]]), np.arange(96) // 8
+    held, errors = [], []
+    for _ in range(6):
+        rows = (8 * random.integers(12, size=12)[:, None] + np.arange(8)).ravel()
+        fits = {
+            columns: sm.MixedLM(y[rows], design[rows][:, columns], copies).fit(reml=False, method="powell")
+            for columns in [(0,), (0, 1), (0, 2), (0, 1, 2)]
+        }
+        columns = min(fits, key=lambda own: fits[own].aic)
+        squares = (y - design[:, columns] @ fits[columns].fe_params) ** 2
+        held.append([1 in columns, 2 in columns])
+        errors.append(squares[rows].mean() - squares.mean())
+    found = api.post("subsets", data={"columns": data}, formula="y ~ x + w + (1 | g)", bootstrap=6, seed=3)["stability"]
+    assert [row["share"] for row in found["inclusion"]] == pytest.approx(np.mean(held, axis=0))
+    optimisms = {row["metric"]: row["optimism"] for row in found["performance"]}
+    assert optimisms["squared_error"] == pytest.approx(np.mean(errors), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("path", "options"), [("subsets", {"family": "poisson"}), ("stepwise", {"clusters": ["pair"], "criterion": "aic"})]
+)
+def test_a_bootstrap_takes_nested_groups_whole_and_refuses_crossed_ones(api, path, options):
+    data = grouped(1, family="poisson")
+    body = {"data": {"columns": data | {"pair": data["g"] // 2}}, "bootstrap": 4, **options}
+    found = api.post(path, formula="y ~ x + w + (1 | g/h)", **body)["stability"]
+    assert (found["unit"], found["n_resamples"]) == ("clusters", 4)
+    assert "Crossed" in api.refusal(path, formula="y ~ x + (1 | g) + (1 | h)", **body)
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ from typing import Annotated
 from pydantic import Field, FiniteFloat
 
 from modelpick.data.source import Source
-from modelpick.errors import Refusal
 from modelpick.fitting.definition import ModelSpec
 from modelpick.fitting.model import Model, prepare
 from modelpick.formula.coding import Purpose
 from modelpick.options import WHOLE, Seeded
 from modelpick.reports.predictions import PredictionOptions
+from modelpick.selection.groups import outermost_groups
 from modelpick.selection.space import CoreOptions
 
 
@@ -29,7 +29,6 @@ class SearchOptions(Seeded, PredictionOptions, CoreOptions):
     def candidates_of(self, source: Source, spec: ModelSpec) -> Model:
         """The model with every term, coded so that each subset of its terms is the model that R would fit."""
         model = prepare(source, spec, self.purpose)
-        if self.bootstrap and model.plan.formula.random_terms:
-            detail = "A mixed model's groups cannot be resampled. Send it with select to /v1/cross-validation instead."
-            raise Refusal(detail, "bootstrap")
+        if self.bootstrap:
+            outermost_groups(model)  # crossed effects are refused before the search
         return model

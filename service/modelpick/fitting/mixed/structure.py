@@ -7,6 +7,7 @@ import numpy as np
 
 from modelpick.arrays import Indices, Matrix
 from modelpick.budget import checkpoint, reserve_cells
+from modelpick.data.sample import Sample
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.fitting.mixed.layout import Grouping, Layout, cross, representatives
 from modelpick.fitting.mixed.roots import Roots
@@ -66,9 +67,18 @@ def _standardised(term: RandomTerm, design: Design, model: Model) -> tuple[Matri
     return columns / scales[:, None], np.diag(1 / scales)
 
 
+def _copies(sample: Sample) -> list[Indices]:
+    """If rows were taken more than once, how often each was taken before. A group drawn twice is then two groups."""
+    if not sample.taken_from or (counts := np.bincount(rows := sample.taken_from[1])).max() == 1:
+        return []
+    copies = np.empty_like(rows)
+    copies[np.argsort(rows, kind="stable")] = np.arange(rows.size) - (counts.cumsum() - counts).repeat(counts)
+    return [copies]
+
+
 def _grouping(term: RandomTerm, design: Design, model: Model) -> Grouping:
     sample, name = model.sample, quote(term.group)
-    codes, count = cross(*(sample.groups(column)[0] for column in term.grouping))
+    codes, count = cross(*(sample.groups(column)[0] for column in term.grouping), *_copies(sample))
     if count == 1:
         raise Refusal(f"The grouping {name} has one level, so it has no variance to estimate.", "formula")
     if count == sample.n and (model.normal_errors or is_binary(model)):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelpick.arrays import Mask, Matrix, Vector
+from modelpick.arrays import Indices, Mask, Matrix, Vector
 from modelpick.data.sample import Sample
 from modelpick.data.table import Table
 from modelpick.errors import OutOfTime, Refusal
@@ -37,6 +37,13 @@ def _calibration_slope(model: Model, predictor: Vector, least_squares: bool) -> 
     return math.nan if fit.problem() else float(fit.estimates().values[-1])
 
 
+class _InNewGroups(NewRows):
+    """A mixed model is scored without its groups' effects, since those belong to the units that are resampled."""
+
+    def groups(self, name: str) -> Indices:
+        return np.full(self.sample.rows, -1)
+
+
 class Judge:
     """Scores by every metric that the chosen model can be scored by."""
 
@@ -44,7 +51,8 @@ class Judge:
         self._model = model = scorer.model
         every_row = np.arange(model.sample.rows)
         self._outcomes, self._held_out = Outcomes(model, every_row), model.sample.take(every_row, held_out=True)
-        self._new = NewRows(model, self._held_out)
+        self._new_rows = _InNewGroups if model.plan.formula.random_terms else NewRows
+        self._new = self._new_rows(model, self._held_out)
         self._metrics: dict[str, Metric] = {}
         fit, self.apparent = scorer.fit(chosen), []
         forecast = fit.forecast(self._new, slice(None))
@@ -68,7 +76,7 @@ class Judge:
         fit, model, outcomes = scorer.fit(mask), self._model, self._outcomes
         if problem := fit.problem(allow_separation=True):
             raise problem
-        new = self._new if fit.model.design is model.design else NewRows(fit.model, self._held_out)
+        new = self._new if fit.model.design is model.design else self._new_rows(fit.model, self._held_out)
         forecast, predictions, optimisms = fit.forecast(new, slice(None)), dict[object, Matrix](), []
         for metric in self._metrics.values():
             if metric.predict not in predictions:

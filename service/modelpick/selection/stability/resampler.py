@@ -10,6 +10,7 @@ from modelpick.data.dependence import Rows
 from modelpick.fitting.model import Model, realise
 from modelpick.formula.coding import Purpose
 from modelpick.resampling.refits import learns_nothing
+from modelpick.selection.groups import outermost_groups
 from modelpick.selection.scoring.scorer import Scorer
 
 Unit = Literal["rows", "clusters", "stretches"]
@@ -24,16 +25,20 @@ class Resample(NamedTuple):
 
 
 class Resampler:
-    """Of two kinds of cluster it draws the fewer; with strata, within each; with `serial`, stretches of `lags` + 1."""
+    """Of two kinds of cluster it draws the fewer; with strata, within each; with `serial`, stretches of `lags` + 1.
+
+    Without clusters, a mixed model's outermost groups serve as them.
+    """
 
     def __init__(self, scorer: Scorer, purpose: Purpose, seed: int) -> None:
         model, rows = scorer.model, scorer.rows_with_lags
         self._model, self._rows, self._purpose, self._random = model, rows, purpose, np.random.default_rng(seed)
-        self.unit: Unit = "stretches" if rows.serial else "clusters" if rows.codes else "rows"
+        groups = outermost_groups(model)
+        self.unit: Unit = "stretches" if rows.serial else "clusters" if rows.over(groups).codes else "rows"
         if rows.serial:
             codes = rows.stretches(max(round(rows.n / ((rows.lags or 0) + 1)), 2))
         else:
-            codes = min(rows.codes, key=np.max, default=np.arange(model.sample.rows))
+            codes = min(rows.codes, key=np.max, default=np.arange(model.sample.rows) if groups is None else groups)
         self._by_unit, self._sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
         self._frequencies = self.unit == "rows" and rows.weighting.kind == "weights"
         # Least squares on dense columns can give rows no weight, and so keep its design, unless leverages are needed.
