@@ -61,7 +61,7 @@ def test_a_search_on_four_threads_always_gives_the_answer_of_one(kernels, option
 
 @pytest.mark.parametrize(("family", "terms"), [("binomial", 14), ("binomial", 5), ("gaussian", 17)])
 def test_fits_and_averages_on_four_threads_give_the_answer_of_one(kernels, monkeypatch, family, terms):
-    monkeypatch.setattr(likelihood, "_DEAR_FIT", 0)
+    monkeypatch.setattr(likelihood, "_DEAR_CLIMB", 0)
     blocks, y = larger_problem(0, k=terms, n=300)
     request = blocks | {"y": 1.0 * (y > 0)}, blocks, family
     alone = search(*request, average=terms != 14)
@@ -86,7 +86,7 @@ def test_whether_failed_candidates_end_a_search_does_not_depend_on_the_threads(k
 
     monkeypatch.setattr(likelihood.Fit, "problem", problem)
     alone = outcome()
-    monkeypatch.setattr(likelihood, "_DEAR_FIT", 0)
+    monkeypatch.setattr(likelihood, "_DEAR_CLIMB", 0)
     for _ in range(3):
         job = Job(Settings(), Cores(4, 1), time.monotonic())
         with job:

@@ -6,13 +6,14 @@ alone, whichever thread makes it and whenever.
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from modelpick.arrays import Indices, Mask, Masks, Vector
 from modelpick.budget import checkpoint, map_shared, scratch
-from modelpick.criteria.definitions import CRITERIA, Array, Criterion, Fits
+from modelpick.criteria.definitions import CRITERIA, Array, Context, Criterion, Fits
 from modelpick.data.dependence import Rows
 from modelpick.errors import Refusal, quote_all
 from modelpick.fitting.fit import Estimates, Fit, Fitter
@@ -22,6 +23,7 @@ from modelpick.numerics.factorise import inverse_of_lower
 from modelpick.reports.overdispersion import c_hat, overdispersion_notices
 from modelpick.results import Notice
 from modelpick.selection.scoring.scorer import Scorer
+from modelpick.selection.scoring.shortcut import Shortcut, nearest_peak
 from modelpick.selection.scoring.walker import FittingWalker, Walker
 from modelpick.selection.space import Space
 
@@ -29,7 +31,8 @@ _SECONDS_PER_FIT, _SECONDS_PER_ROW, _SECONDS_PER_PRODUCT = 1.2e-4, 4e-8, 4e-10
 _SHORTEST_RUN = 4  # fits that are made at once
 _STARTS = 6  # about how many climbs a family with several peaks takes
 _TRACE_SHARE = 0.25  # of a fit's cost
-_DEAR_FIT = 1e-3  # seconds; from here on the interpreter's share of a fit is small
+_DEAR_CLIMB = 1e-3  # seconds; from here on the interpreter's share of it is small
+_SHORTCUT_TERMS = 6  # with fewer, nearly every candidate would be checked
 _CHEAP_FULL_MODEL = 1.0  # seconds
 _DEVIANCE_MARGIN = 1e-6  # for the fitter's tolerance
 _ALWAYS_ENUMERATED, _BATCH_MODELS = 1024, 8
@@ -64,6 +67,12 @@ class Outline(NamedTuple):
     """Roughly how much the deviance would rise without each term: its Wald statistic, column by column."""
 
 
+def _rough_loss(criterion: Criterion, context: Context, fit: Fit) -> float:
+    """With the count of parameters in place of Takeuchi's."""
+    k = fit.n_parameters
+    return float(criterion.loss(Fits(*np.array([[-2 * fit.log_likelihood, k, np.nan, np.nan, k]]).T), context)[0])
+
+
 class LikelihoodScorer(Scorer):
     def __init__(
         self, fitter: Fitter, rows: Rows, criterion: str | None, averaging: bool, given_c_hat: float | None
@@ -73,14 +82,17 @@ class LikelihoodScorer(Scorer):
         self._anchor: Fit | None = None
         self._known: dict[bytes, _Entry] = {}
         self._failures: dict[bytes, Refusal] = {}
+        self._shortcut: Shortcut | None = None
+        self._unchecked: set[bytes] = set()
         self._tallied: set[bytes] = set()
         self._tallied_failures = 0
         self._overdispersion: list[Notice] | None = None
         everything, self.saturated = self.everything, len(model.design.names) >= model.sample.n
         full_cost, estimated = self._fit_costs(len(model.design.names)), math.nan
-        self.threaded = bool(self._fit_costs(len(model.design.names) / 2) > _DEAR_FIT)
+        typical = len(model.design.names) / 2
+        self.threaded = bool(self._climb_costs(typical) > _DEAR_CLIMB)
         # A dear fit is not made twice, least of all once time has run out.
-        self._keeps_reports = averaging or self.threaded
+        self._keeps_reports = averaging or bool(self._fit_costs(typical) > _DEAR_CLIMB)
         wants_c_hat = given_c_hat is None and (
             CRITERIA[criterion].needs == "c_hat" if criterion else model.family.variance is not None
         )
@@ -105,6 +117,9 @@ class LikelihoodScorer(Scorer):
             raise Refusal(f"{detail} Choose by aic, and send no clusters, strata or serial.", "criterion")
         if needs == "c_hat":
             self.inflation = context.c_hat
+        many_starts = model.family.several_peaks or (model.plan.formula.random_terms and not self.threaded)
+        if many_starts and everything.size >= _SHORTCUT_TERMS and self._anchor:
+            self._shortcut, self.threaded = Shortcut(fitter, partial(_rough_loss, self.criterion, self.context)), False
 
     @lazy
     def full_fit(self) -> Fit:
@@ -143,7 +158,17 @@ class LikelihoodScorer(Scorer):
 
     def fit(self, mask: Mask) -> Fit:
         checkpoint()
-        return self._fitter.attempt(columns_of(self._starts, mask), self._anchor)
+        key, columns = mask.tobytes(), columns_of(self._starts, mask)
+        if self._shortcut is None or key in self._known:
+            quick = nearest_peak(self._fitter, columns, self._anchor) if key in self._unchecked else None
+            return quick or self._fitter.attempt(columns, self._anchor)
+        fit, same_peak = self._shortcut.fit(columns, self._anchor)
+        if same_peak is None:
+            self._unchecked.add(key)
+        elif not same_peak:
+            self._known = {key: entry for key, entry in self._known.items() if key not in self._unchecked}
+            self._shortcut, self._unchecked = None, set()
+        return fit
 
     def _remember(self, mask: Mask, fit: Fit, with_rows: bool = False, with_report: bool = False) -> _Entry:
         """What is known already stands, so that a model has one value throughout."""
@@ -212,6 +237,8 @@ class LikelihoodScorer(Scorer):
 
     def score_many(self, masks: Masks, with_rows: bool = False) -> Fits:
         new = list({key: mask for mask in masks if (key := mask.tobytes()) not in self._tallied}.values())
+        if self._shortcut:  # so that the first fits, which it checks, are of all kinds
+            new = [new[place] for place in np.random.default_rng(0).permutation(len(new))]
         while new:  # in runs that grow, so that a hopeless list is given up early
             length = max(len(self._tallied), _SHORTEST_RUN)
             run, new = new[:length], new[length:]
@@ -222,11 +249,14 @@ class LikelihoodScorer(Scorer):
                 self._tally(mask)
         return self.score(masks, with_rows)
 
-    def _fit_costs(self, columns: Array | float) -> Vector:
+    def _climb_costs(self, columns: Array | float) -> Vector:
         per_row = _SECONDS_PER_ROW + _SECONDS_PER_PRODUCT * (columns * self.model.mean_blocks) ** 2
+        return np.asarray(_SECONDS_PER_FIT + self.model.sample.rows * per_row)
+
+    def _fit_costs(self, columns: Array | float) -> Vector:
         family = self.model.family
         effort = (len(family.parameters) - self.model.mean_blocks + 1) * (_STARTS if family.several_peaks else 1)
-        return np.asarray(effort * (_SECONDS_PER_FIT + self.model.sample.rows * per_row))
+        return effort * self._climb_costs(columns)
 
     def cost(self, masks: Masks, with_rows: bool) -> float:
         fits = float(self._fit_costs(masks @ np.diff(self._starts) + 1.0).sum()) * (1 + _TRACE_SHARE * with_rows)
