@@ -28,6 +28,7 @@ from modelpick.numerics.products import times
 LIGHT = 0.01
 """A cluster with less leverage is left as it is, since adjusting it would change its term by less than this."""
 _NARROW, _EXACT_WORK = 32, 5e7  # columns, and products, up to which coded dummies are treated like any column
+_BATCH_CELLS = 100_000
 _SLIGHT_SHARE = 1e-3  # of a level, in one cluster
 _NOTHING_LEFT = 0.05  # information outside a cluster, beside the error that its effects' shares could make in that
 
@@ -116,23 +117,31 @@ class ClusterJackknife:
         return np.asarray(np.minimum(totals[0] / min(LIGHT, numbers.size / SAMPLED_UNITS), 1))
 
     def _spectra(self, numbers: Regressors, chosen: Mask) -> tuple[Indices, Vector, Matrix]:
-        """The eigenvalues of the chosen clusters' J_g, each with its cluster and its eigenvector times its root."""
+        """The eigenvalues of the chosen clusters' J_g, each with its cluster and a column: eigenvector times root."""
         codes, weights, size = self._codes, self._regression.row_weights, numbers.size
         if not size:
-            return np.zeros(1, np.int64), np.zeros(1), np.zeros((1, 0))
+            return np.zeros(1, np.int64), np.zeros(1), np.zeros((0, 1))
         sizes = np.bincount(codes)[chosen]
         reserve_cells(4 * size * (sizes.max() + np.minimum(sizes, size).sum()), "the hat matrix")
         narrow = numbers.columns.size <= _NARROW and not numbers.columns.dummies
-        if narrow and (size == 1 or (chosen.all() and sizes.mean() > size)):
-            leverages, loadings = spectra(cluster_products(numbers, weights, codes, self._count)[chosen])
-            return np.flatnonzero(chosen).repeat(size), leverages.ravel(), loadings.reshape(-1, size)
-        found = []
-        for members in cluster_batches(codes, chosen, size):
-            columns = numbers.rows(members.ravel()) * np.sqrt(weights[members.ravel()])
-            leverages, loadings = hat_blocks(columns.T.reshape(*members.shape, size))
-            owners = codes[members[:, 0]].repeat(leverages.shape[1])
-            found.append((owners, leverages.ravel(), loadings.reshape(-1, size)))
-        owners, leverages, loadings = map(np.concatenate, zip(*found, strict=True))
+        at_once = narrow and (size == 1 or 4 * sizes.sum() > codes.size > size * self._count)
+        products = cluster_products(numbers, weights, codes, self._count) if at_once else None
+
+        def of_batch(batch: Indices) -> tuple[Indices, Vector, Matrix]:
+            """Of some clusters, or without their products of their rows, one cluster to a line."""
+            if products is not None:
+                owners, (leverages, loadings) = batch, spectra(products[batch])
+            else:
+                columns = numbers.rows(batch.ravel()) * np.sqrt(weights[batch.ravel()])
+                owners, (leverages, loadings) = codes[batch[:, 0]], hat_blocks(columns.T.reshape(*batch.shape, size))
+            return owners.repeat(leverages.shape[1]), leverages.ravel(), loadings.reshape(-1, size).T.copy()
+
+        if at_once:
+            batches = np.array_split(np.flatnonzero(chosen), sizes.size * size * size // _BATCH_CELLS + 1)
+        else:
+            batches = list(cluster_batches(codes, chosen, size))
+        found = map_shared(of_batch, batches, size * sizes.sum() / 10 * (len(batches) > 1))
+        owners, leverages, loadings = map(np.hstack, zip(*found, strict=True))
         return owners, leverages, loadings
 
     def _exact_leverage(self, cluster: int, direction: Vector) -> float:
@@ -153,13 +162,13 @@ class ClusterJackknife:
         squares, free, rows = np.maximum(leverages, 1e-300), self._free[owners], self._regression.rows
         too_near_one = (leverages > np.maximum(free, 0.5)) & (free < 1) & bool(self._factors)  # for an approximation
         for j in np.flatnonzero(too_near_one):
-            leverages[j] = self._exact_leverage(owners[j], loadings[j] / squares[j] ** 0.5)
-        hidden, loadings = leverages > FULL_LEVERAGE, np.ascontiguousarray(loadings.T)
+            leverages[j] = self._exact_leverage(owners[j], loadings[:, j] / squares[j] ** 0.5)
+        hidden, vectors = leverages > FULL_LEVERAGE, Regressors.of(loadings)
         inverses = np.where(hidden, 0.0, 1 / (1 - np.minimum(leverages, FULL_LEVERAGE)))
         increases = (inverses - 1) * (chances[owners] == 1)
-        moves, along = self.scores.copy(), np.einsum("ji,ji->i", loadings, self.scores[:, owners])
+        moves, along = self.scores.copy(), np.einsum("ji,ji->i", loadings, self.scores.take(owners, axis=1))
         add_by_code(moves, loadings, np.where(squares > 1 - FULL_LEVERAGE, increases * along / squares, 0.0), owners)
-        excess = (loadings * (increases * ~hidden)) @ loadings.T
+        excess = vectors.products(vectors, increases * ~hidden, 0)
         if numbers is not self._numbers:
             excess += numbers.products(numbers, self._regression.row_weights, 0) - np.eye(numbers.size)
         if rows.strata is not None:
@@ -167,7 +176,7 @@ class ClusterJackknife:
         edges = np.append(np.flatnonzero(np.diff(owners, prepend=-1)), owners.size)
         factors = np.array([np.ones(free.size), inverses, inverses**2 / free])
         counts = 1 / chances[owners[edges[:-1]]]
-        units = Units(Regressors.of(loadings), factors, edges, counts, not chosen.all(), free.min() == 1)
+        units = Units(vectors, factors, edges, counts, not chosen.all(), free.min() == 1)
         return moves, Design(units, loadings[:, hidden] @ loadings[:, hidden].T if hidden.any() else None, excess)
 
     def _with_dummies(self, numeric: Matrix, others: Regressors, by_levels: list[Matrix]) -> Design:
