@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal, Protocol
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 from pydantic import Field
 from scipy import special
 
-from modelpick.arrays import Matrix, Vector
+from modelpick.arrays import Indices, Matrix, Vector, lean_kernel
 from modelpick.budget import reserve_cells
 from modelpick.data.dependence import Rows, few_clusters_notices
 from modelpick.errors import Refusal
@@ -17,13 +18,15 @@ from modelpick.fitting.fit import Fit
 from modelpick.inference.robust import Robust, RobustMethod
 from modelpick.inference.sandwich import Sandwich, SandwichMethod, count_clusters, informative_clusters
 from modelpick.inference.working import likelihood_unit
+from modelpick.numerics.orthogonal import scale_into
+from modelpick.numerics.products import times
 from modelpick.options import Schema
 from modelpick.results import Notice
 
 CovarianceName = Literal["robust", "model", "sandwich"]
 Method = Literal["model", RobustMethod, SandwichMethod]
 
-_SAFE_TO_SQUARE = 1e-140, 1e140
+_MANY, _DEGREE = 2000, 48  # so many t quantiles are interpolated, by a polynomial of this degree
 _VANISHED = 1e-12  # a robust variance, as a share of the model's
 _UNSEEN = Notice(
     "no_robust_error",
@@ -48,6 +51,26 @@ class Meat(Protocol):
 
     def variances(self, directions: Matrix) -> Vector:
         """NaN where the data cannot tell."""
+
+
+@lean_kernel
+def _normalise(vectors: Matrix, lengths: Vector) -> None:
+    """In place, and in any units. A vector of zeros stays."""
+    for j, vector in enumerate(vectors):
+        scale = squares = 0.0
+        for value in vector:
+            scale += abs(value)
+        if 0 < scale < math.inf:
+            for i in range(vector.size):
+                vector[i] /= scale
+                squares += vector[i] * vector[i]
+            scale_into(vector, squares**-0.5, vector)
+            scale *= squares**0.5
+        lengths[j] = scale
+
+
+def _finite_and_positive(values: Vector) -> Indices:
+    return ((values > 0) & (values < math.inf)).nonzero()[0]
 
 
 @dataclass(frozen=True)
@@ -75,19 +98,19 @@ class Covariance:
 
     def _directions(self, gradients: Matrix) -> tuple[Vector, Matrix]:
         """The whitened gradients' lengths, which are the model's errors, and their directions."""
-        whitened = gradients @ self.whitening.T
-        lengths: Vector = np.sqrt(np.einsum("ij,ij->i", whitened, whitened))
-        if (wild := (lengths < _SAFE_TO_SQUARE[0]) | (lengths > _SAFE_TO_SQUARE[1])).any():
-            lengths[wild] = np.hypot.reduce(whitened[wild], axis=1, initial=0)
-        return lengths, whitened / np.where(lengths > 0, lengths, 1)[:, None]
+        directions, lengths = times(gradients, self.whitening.T), np.empty(len(gradients))
+        _normalise(directions, lengths)
+        return lengths, directions
 
     def _errors(self, lengths: Vector, directions: Matrix) -> Vector:
         errors = lengths.copy()
-        if self.meat and (varies := (lengths > 0) & (lengths < math.inf)).any():
-            ratios = self.meat.variances(directions[varies])
-            if not (seen := ratios > _VANISHED * self.unit).all() and _UNSEEN not in self.warnings:
-                self.warnings.append(_UNSEEN)
-            errors[varies] *= np.sqrt(np.where(seen, ratios, np.nan))
+        if self.meat and (varies := _finite_and_positive(lengths)).size:
+            ratios = self.meat.variances(directions.take(varies, axis=0))
+            if not ratios.min() > _VANISHED * self.unit:
+                ratios = np.where(ratios > _VANISHED * self.unit, ratios, np.nan)
+                if _UNSEEN not in self.warnings:
+                    self.warnings.append(_UNSEEN)
+            errors[varies] *= np.sqrt(ratios)
         return errors
 
     def errors(self, gradients: Matrix) -> Vector:
@@ -99,8 +122,8 @@ class Covariance:
         lengths, directions = self._directions(gradients)
         errors = self._errors(lengths, directions)
         df = self.model_df(gradients) if self.model_df else np.full(len(gradients), float(self.df))
-        if self.robust and self.name == "robust" and (known := (errors > 0) & (errors < math.inf)).any():
-            df[known] = self.robust.degrees_of_freedom(directions[known])
+        if self.robust and self.name == "robust" and (known := _finite_and_positive(errors)).size:
+            df[known] = self.robust.degrees_of_freedom(directions.take(known, axis=0))
         return errors, df
 
     def margins(self, gradients: Matrix, level: float) -> Vector:
@@ -111,9 +134,14 @@ class Covariance:
 
 def critical_values(level: float, df: Vector) -> Vector:
     """Of two-sided intervals."""
+    tail = (1 - level) / 2
     if df.size > 1 and df.min() == df.max():
         return np.full(df.size, critical_value(level, df[0]))
-    return np.asarray(-special.stdtrit(df, (1 - level) / 2))
+    if df.size < _MANY or not df.min() >= 1:
+        return np.asarray(-special.stdtrit(df, tail))
+    # The logarithm is so smooth in 1/df that this is right to eleven digits.
+    logs = Chebyshev.interpolate(lambda x: np.log(-special.stdtrit(1 / x, tail)), _DEGREE, [0, 1 / df.min()])
+    return np.asarray(np.exp(logs(1 / df)))
 
 
 def critical_value(level: float, df: float) -> float:

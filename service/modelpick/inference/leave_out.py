@@ -1,89 +1,138 @@
 """The variance of a fit's whitened scores, over all its predictors, for one way to cut the rows into units."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import combinations_with_replacement
+from itertools import accumulate, combinations_with_replacement
 
 import numpy as np
 
-from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.arrays import Indices, Matrix, Vector, kernel
 from modelpick.data.dependence import gram_of
 from modelpick.inference.hc2 import hc2
 from modelpick.inference.jackknife import ClusterJackknife
 from modelpick.inference.satterthwaite import Design
 from modelpick.inference.working import WorkingRegression
+from modelpick.numerics.products import times
 
 _RARE_EVENTS = 6  # where no more than this many are expected, the model's variance is the least
 
 
 def quadratic_forms(matrix: Matrix | None, directions: Matrix) -> Vector:
     """c'Mc for each row c of `directions`. None stands for a matrix of zeros."""
-    return np.zeros(len(directions)) if matrix is None else np.einsum("ij,ij->i", directions @ matrix, directions)
+    return np.zeros(len(directions)) if matrix is None else np.vecdot(directions @ matrix, directions)
 
 
 def _squared_lengths(directions: Matrix) -> Vector:
-    return np.asarray(np.einsum("ij,ij->i", directions, directions))
+    return np.asarray(np.vecdot(directions, directions))
 
 
-class LeaveOut:
-    def __init__(self, meat: Matrix, maps: Sequence[Matrix], designs: Sequence[Design]) -> None:
+class LeaveOut(ABC):
+    """A predictor is asked for nothing unless some direction touches it."""
+
+    def __init__(self, maps: Sequence[Matrix]) -> None:
         """`maps` take each predictor's whitened scores to the fit's."""
-        self._meat, self._predictors = meat, list(zip(maps, designs, strict=True))
-        self.hides = any(design.hidden is not None for design in designs)
+        self._maps = maps
+
+    @abstractmethod
+    def _design(self, place: int) -> Design: ...
+
+    @abstractmethod
+    def _meat(self, a: int, b: int) -> Matrix:
+        """The covariance of two predictors' whitened scores."""
+
+    def _parts(self, directions: Matrix) -> dict[int, Matrix]:
+        """The directions within each predictor that they touch."""
+        parts = [times(directions, to_fit) for to_fit in self._maps]
+        return {place: part for place, part in enumerate(parts) if np.count_nonzero(part)}
+
+    def _meat_along(self, parts: dict[int, Matrix], count: int) -> Vector:
+        variances = np.zeros(count)
+        for a, b in combinations_with_replacement(parts, 2):
+            variances += np.vecdot(parts[a] @ self._meat(a, b), parts[b] if a == b else 2 * parts[b])
+        return variances
 
     def variances(self, directions: Matrix) -> Matrix:
         """Two rows: the variances, rescaled to be unbiased under independent errors, and their shares that are seen."""
-        variances = quadratic_forms(self._meat, directions)
-        if not self.hides and all(design.excess is None for _, design in self._predictors):
+        parts = self._parts(directions)
+        variances, designs = self._meat_along(parts, len(directions)), list(map(self._design, parts))
+        if all(design.hidden is None and design.excess is None for design in designs):
             return np.array([variances, np.ones(variances.size)])
         total, hidden, excess = np.zeros((3, len(directions)))
-        for to_fit, design in self._predictors:
-            in_predictor = directions @ to_fit
-            total += _squared_lengths(in_predictor)
-            hidden += quadratic_forms(design.hidden, in_predictor)
-            excess += quadratic_forms(design.excess, in_predictor)
+        for part, design in zip(parts.values(), designs, strict=True):
+            total += _squared_lengths(part)
+            hidden += quadratic_forms(design.hidden, part)
+            excess += quadratic_forms(design.excess, part)
         seen = np.maximum(total - hidden, 0)
         return np.array([variances * total / np.maximum(seen + excess, 1e-9 * total), seen / total])
 
     def degrees_of_freedom(self, directions: Matrix) -> Vector:
         """The roots of the predictors' noises are added, as if their terms were perfectly correlated."""
-        means, noises = np.zeros((2, len(directions)))
-        for to_fit, design in self._predictors:
-            if (in_predictor := directions @ to_fit).any():
-                in_units = in_predictor if design.numeric is None else in_predictor @ design.numeric.T
-                mean, noise = design.units.moments(in_units)
-                means += mean + _squared_lengths(in_predictor) - _squared_lengths(in_units)
-                noises += noise + quadratic_forms(design.dummy_noise, in_predictor)
-        return np.asarray(np.divide(means, noises, out=np.ones(means.size), where=noises > 0).clip(1) ** 2)
+        sums = np.zeros((2, len(directions)))
+        for place, part in self._parts(directions).items():
+            if (design := self._design(place)).numeric is None:
+                sums += design.units.moments(part)
+            else:
+                sums += design.units.moments(in_units := part @ design.numeric.T)
+                sums[0] += _squared_lengths(part) - _squared_lengths(in_units)
+                sums[1] += quadratic_forms(design.dummy_noise, part)
+        return _df_from_moments(sums)
+
+
+@kernel
+def _df_from_moments(sums: Matrix) -> Vector:
+    df = np.ones(sums.shape[1])
+    for i in range(df.size):
+        if sums[0, i] > sums[1, i] > 0:
+            df[i] = (sums[0, i] / sums[1, i]) ** 2
+    return df
 
 
 class ByRows(LeaveOut):
     def __init__(self, regressions: Sequence[WorkingRegression], maps: Sequence[Matrix]) -> None:
-        self._regressions, rows = regressions, regressions[0].rows
-        slopes, designs = zip(*map(hc2, regressions), strict=True)
-        mapped = [regression.whitened.mixed(to_fit) for regression, to_fit in zip(regressions, maps, strict=True)]
-        half = np.zeros((mapped[0].size,) * 2)
-        for a, b in combinations_with_replacement(range(len(mapped)), 2):
-            weights = slopes[a] * slopes[b] * rows.weighting.squares if rows.weighted else slopes[a] * slopes[b]
-            half += mapped[a].products(mapped[b], weights, 0) / (1 + (a == b))
-        super().__init__(half + half.T, maps, designs)
+        super().__init__(maps)
+        self._regressions = regressions
+        self._adjusted: dict[int, tuple[Vector, Design]] = {}
+        self._meats: dict[tuple[int, int], Matrix] = {}
+
+    def _hc2(self, place: int) -> tuple[Vector, Design]:
+        if place not in self._adjusted:
+            self._adjusted[place] = hc2(self._regressions[place])
+        return self._adjusted[place]
+
+    def _design(self, place: int) -> Design:
+        return self._hc2(place)[1]
+
+    def _meat(self, a: int, b: int) -> Matrix:
+        if (a, b) not in self._meats:
+            first, second, weights = self._regressions[a], self._regressions[b], self._hc2(a)[0] * self._hc2(b)[0]
+            if first.rows.weighted:
+                weights *= first.rows.weighting.squares
+            self._meats[a, b] = first.whitened.products(second.whitened, weights, 0)
+        return self._meats[a, b]
+
+    @property
+    def hides(self) -> bool:
+        """Whether some rows' errors show in no residual. A further predictor that is constant has no such rows."""
+        places = [place for place, one in enumerate(self._regressions) if not (place and one.constant)]
+        return any(self._design(place).hidden is not None for place in places)
 
     def trace(self) -> float:
         """Takeuchi's, with the dispersion for each absorbed effect."""
-        mean = self._regressions[0]
-        return float(np.trace(self._meat)) + (mean.absorbed_rank * mean.dispersion if mean.absorbed_rank else 0.0)
+        mean, of_meat = self._regressions[0], self._meat_along(dict(enumerate(self._maps)), len(self._maps[0])).sum()
+        return float(of_meat) + (mean.absorbed_rank * mean.dispersion if mean.absorbed_rank else 0.0)
 
     def floored(self, variances: Vector, directions: Matrix) -> Vector:
         """A small group of rows may lack the rare large errors of a skewed response, and then has small residuals too.
 
         An estimate of skewness s rests on about 1/s^2 such errors. So its variance is at least 6 s^2 of the model's.
         """
-        for regression, (to_fit, design) in zip(self._regressions, self._predictors, strict=True):
+        for place, regression in enumerate(self._regressions):
             if regression.predictor.binary or regression.constant:
                 continue
             pooled, factor = regression.tails.mean_square, _RARE_EVENTS * regression.tails.skewness**2
             if (low := variances < pooled * min(factor * regression.column_leverages.max(initial=0), 1)).any():
-                in_predictor = directions[low] @ to_fit
-                shares = np.minimum(factor * design.units.skewness(in_predictor) ** 2, 1)
+                in_predictor = directions[low] @ self._maps[place]
+                shares = np.minimum(factor * self._design(place).units.skewness(in_predictor) ** 2, 1)
                 variances[low] = np.maximum(variances[low], pooled * shares * _squared_lengths(in_predictor).clip(0, 1))
         return variances
 
@@ -93,8 +142,15 @@ class ByClusters(LeaveOut):
         self._rows, self._to_fit, count = regressions[0].rows, np.hstack(maps), int(codes.max()) + 1
         self._jackknives = [ClusterJackknife(regression, codes, count) for regression in regressions]
         self._moves = self._joined([jackknife.moves for jackknife in self._jackknives])
-        meat = self._to_fit @ gram_of(self._moves) @ self._to_fit.T
-        super().__init__(meat, maps, [jackknife.design for jackknife in self._jackknives])
+        self._gram, edges = gram_of(self._moves), list(accumulate((to_fit.shape[1] for to_fit in maps), initial=0))
+        self._blocks = list(map(slice, edges, edges[1:]))
+        super().__init__(maps)
+
+    def _design(self, place: int) -> Design:
+        return self._jackknives[place].design
+
+    def _meat(self, a: int, b: int) -> Matrix:
+        return self._gram[self._blocks[a], self._blocks[b]]
 
     def _joined(self, sums: list[Matrix]) -> Matrix:
         self._rows.centre_in_strata(joined := np.vstack(sums))

@@ -4,11 +4,13 @@ The variance is a sum of squares, one for each unit. A unit's term has a `mean`,
 have if the fit took nothing from its errors. The `noise` of the sum is half its variance, and df = mean^2/noise.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from modelpick.arrays import Indices, Matrix, Vector, inlined, kernel
+from modelpick.arrays import Indices, Matrix, Vector, inlined, kernel, lean_kernel
+from modelpick.budget import map_shared
 from modelpick.data.dependence import runs_of
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.numerics.orthogonal import dot
@@ -18,106 +20,117 @@ SAMPLED_UNITS = 1024
 _GOLDEN = np.uint32(2654435769)  # 2^32 over the golden ratio, whose multiples follow no period of the data
 _MOST_SORTED = 100_000  # units; of more, a sort would take a good part of a fit's time, and the df hardly matter
 _EXACT_WORK = 20_000  # products for each direction, beyond which a bound stands in for the exact noise
+_NO_LAYERS, _NO_BASIS = np.empty(0, np.int64), np.empty((0, 0))
 
 
-@inlined
-def _triple_dot(a: Vector, b: Vector, c: Vector) -> float:
-    total = 0.0
-    for i in range(a.size):
-        total += a[i] * b[i] * c[i]
-    return total
-
-
-@inlined
-def _sum_by_unit(sums: Vector, a: Vector, b: Vector, edges: Indices) -> None:
+@lean_kernel
+def _sum_by_unit(sums: Vector, a: Vector, b: Vector, layers: Indices) -> None:
     """Of the products of two vectors."""
-    if sums.size == a.size:  # apart, so that it is vectorised
-        for i in range(a.size):
-            sums[i] = a[i] * b[i]
-        return
     for unit in range(sums.size):
-        total = 0.0
-        for i in range(np.uint64(edges[unit]), np.uint64(edges[unit + 1])):
-            total += a[i] * b[i]
-        sums[unit] = total
+        sums[unit] = a[unit] * b[unit]
+    for layer in range(layers.size - 1):
+        of_a, of_b = a[layers[layer] : layers[layer + 1]], b[layers[layer] :]
+        for unit in range(of_a.size):
+            sums[unit] += of_a[unit] * of_b[unit]
+
+
+@lean_kernel
+def _sum_and_squares(terms: Vector, counts: Vector) -> tuple[float, float]:
+    total = squares = 0.0
+    for unit in range(counts.size):
+        total += counts[unit] * terms[unit]
+        squares += counts[unit] * terms[unit] * terms[unit]
+    return total, squares
 
 
 @inlined
 def _shared_noise(means: Vector, sizes: Vector, counts: Vector) -> float:
     """A bound on the part of the noise that comes from pairs of units, which share their residuals."""
-    total = largest = next_largest = mean_of_largest = 0.0
+    total = mean_of_largest = count_of_largest = 0.0
+    bits, largest, next_largest = sizes.view(np.int64), 0, 0  # they have the sizes' order, and their max vectorises
     for unit in range(counts.size):
         total += counts[unit] * means[unit] * (sizes[unit] - means[unit])
+        largest = max(largest, bits[unit])
     for unit in range(counts.size):
-        if sizes[unit] <= next_largest:
-            continue
-        if sizes[unit] > largest:
-            next_largest = sizes[unit] if counts[unit] > 1.5 else largest
-            largest, mean_of_largest = sizes[unit], means[unit]
-        else:
-            next_largest = sizes[unit]
-    if largest > 0.0:  # the largest unit shares only with smaller ones
-        total -= mean_of_largest * (largest - mean_of_largest) * (1.0 - next_largest / largest) ** 2
+        is_largest = bits[unit] == largest
+        next_largest = max(next_largest, bits[unit] * (not is_largest))
+        mean_of_largest += means[unit] * is_largest
+        count_of_largest += counts[unit] * is_largest
+    if largest > 0 and count_of_largest <= 1.5:  # the largest unit shares only with smaller ones
+        size, next_size = np.int64(largest).view(np.float64), np.int64(next_largest).view(np.float64)
+        total -= mean_of_largest * (size - mean_of_largest) * (1.0 - next_size / size) ** 2
     return total
 
 
 @inlined
-def _exact_shared_noise(projections: Matrix, counts: Vector) -> float:
+def _exact_shared_noise(projections: Matrix, counts: Vector, room: Vector) -> float:
     """From the units' projections t on the regressors: the sum of (t_g't_k)^2 over pairs of different units."""
     total = 0.0
     for a in range(len(projections)):
+        own = projections[a]
+        for unit in range(counts.size):
+            room[unit] = counts[unit] * own[unit]
         for b in range(a + 1):
-            first, second, product, fourth = projections[a], projections[b], 0.0, 0.0
-            for unit in range(counts.size):
-                term = first[unit] * second[unit]
-                product += counts[unit] * term
-                fourth += counts[unit] * term * term
-            total += (product * product - fourth) * (2.0 if b < a else 1.0)
-    return total
+            total += dot(room, projections[b]) ** 2 * (2.0 if b < a else 1.0)
+    room[:] = 0.0
+    for a in range(len(projections)):
+        for unit in range(counts.size):
+            room[unit] += projections[a, unit] * projections[a, unit]
+    return total - _sum_and_squares(room, counts)[1]
 
 
 @kernel
-def _satterthwaite_sums(loadings: Matrix, factors: Matrix, edges: Indices, counts: Vector, basis: Matrix) -> Matrix:
-    """For each row of `loadings`: the sums of the units' squared loadings and of their means, and the noise.
+def lowered_df(by_design: float, observed: float) -> float:
+    """Where a few units' terms carry a variance, its df are fewer than the design says.
 
-    `edges` cut the loadings into units, each of which occurs `counts` times. The rows of `factors` turn a squared
-    loading into its square, mean and size, and perhaps its observed term, whose sum and sum of squares then follow.
-    With the loadings of a whitened `basis` the noise is exact, not a bound.
+    They stop at their root, since one wild unit has swollen the variance already.
     """
-    sums, terms = np.zeros((5, len(loadings))), np.empty((len(factors), counts.size))
-    squares, projections = np.empty(loadings.shape[1]), np.empty((len(basis), counts.size))
+    by_design = max(by_design, 1.0)
+    return max(min(by_design, observed), math.sqrt(by_design))
+
+
+@lean_kernel
+def _satterthwaite_sums(
+    loadings: Matrix, factors: Matrix, layers: Indices, counts: Vector, basis: Matrix, room: Matrix, sums: Matrix
+) -> None:
+    """For each row of `loadings`, a row of `sums`: of the units' squared loadings, of their means, and the noise.
+
+    The loadings are one for each unit, and then `layers` of one more for the leading units. A unit occurs `counts`
+    times. With the loadings of a whitened `basis` the noise is exact, not a bound.
+    """
+    units, squares = counts.size, room[-1]
+    terms, means, sizes = room[0, :units], room[1, :units], room[2, :units]
+    projections = room[3:-1]
     for direction in range(len(loadings)):
         along = loadings[direction]
         for i in range(along.size):
             squares[i] = along[i] * along[i]
-        for k in range(len(factors)):
-            _sum_by_unit(terms[k], squares, factors[k], edges)
-        shared = _shared_noise(terms[1], terms[2], counts)
+        _sum_by_unit(means, squares, factors[1], layers)
+        _sum_by_unit(sizes, squares, factors[2], layers)
+        (mean, noise), shared = _sum_and_squares(means, counts), _shared_noise(means, sizes, counts)
         if len(basis):  # near a leverage of 1 the exact sum cancels to rounding error
             for j in range(len(basis)):
-                _sum_by_unit(projections[j], along, basis[j], edges)
-            shared = min(max(_exact_shared_noise(projections, counts), 0.0), shared)
-        sums[0, direction], sums[1, direction] = dot(counts, terms[0]), dot(counts, terms[1])
-        sums[2, direction] = _triple_dot(counts, terms[1], terms[1]) + shared
+                _sum_by_unit(projections[j, :units], along, basis[j], layers)
+            shared = min(max(_exact_shared_noise(projections, counts, terms), 0.0), shared)
+        noise += shared
         if len(factors) > 3:
-            sums[3, direction], sums[4, direction] = dot(counts, terms[3]), _triple_dot(counts, terms[3], terms[3])
+            _sum_by_unit(terms, squares, factors[3], layers)
+            observed, of_squares = _sum_and_squares(terms, counts)
+            noise = mean**2 / lowered_df(mean**2 / (noise + 1e-300), 2 * observed**2 / (of_squares + 1e-300))
+        _sum_by_unit(terms, squares, factors[0], layers)
+        sums[direction, 0], sums[direction, 1], sums[direction, 2] = dot(counts, terms), mean, noise
+
+
+def _sums(loadings: Matrix, factors: Matrix, layers: Indices, counts: Vector, basis: Matrix) -> Matrix:
+    room, sums = np.empty((len(basis) + 4, loadings.shape[1])), np.empty((len(loadings), 3))
+    _satterthwaite_sums(loadings, factors, layers, counts, basis, room, sums)
     return sums
 
 
 def mean_and_noise(terms: Matrix) -> tuple[float, float]:
     """Of a sum over units whose counts, means and sizes are the rows of `terms`."""
-    units = terms.shape[1]
-    sums = _satterthwaite_sums(np.ones((1, units)), terms, np.arange(units + 1), terms[0], np.empty((0, 0)))
-    return float(sums[1, 0]), float(sums[2, 0])
-
-
-def lowered_df(by_design: Vector | float, observed: Vector | float) -> Vector:
-    """Where a few units' terms carry a variance, its df are fewer than the design says.
-
-    They stop at their root, since one wild unit has swollen the variance already.
-    """
-    by_design = np.maximum(by_design, 1.0)
-    return np.asarray(np.maximum(np.minimum(by_design, observed), np.sqrt(by_design)))
+    _, mean, noise = _sums(np.ones((1, terms.shape[1])), terms, _NO_LAYERS, terms[0], _NO_BASIS)[0].tolist()
+    return mean, noise
 
 
 def draw_units(chances: Vector) -> Indices:
@@ -148,17 +161,30 @@ class Units(NamedTuple):
             found[run] = (along * along * along) @ self.counts / (along * along @ self.counts + 1e-300)
         return np.asarray(found / (np.linalg.norm(directions, axis=1) + 1e-300))
 
+    def _in_layers(self) -> tuple[Regressors, Matrix, Indices, Vector]:
+        """With the units' first loadings, then their second and so on, so that sums by unit vectorise."""
+        if self.loadings.length == self.counts.size:
+            return self.loadings, self.factors, _NO_LAYERS, self.counts
+        lengths = np.diff(self.edges)
+        depths = np.arange(self.loadings.length) - self.edges[:-1].repeat(lengths)
+        order, layers = np.lexsort((-lengths.repeat(lengths), depths)), np.bincount(depths).cumsum()
+        counts = self.counts[np.argsort(-lengths, kind="stable")]
+        return self.loadings.take(order), self.factors.take(order, axis=1), layers, counts
+
     def moments(self, directions: Matrix) -> tuple[Vector, Vector]:
         """The mean of the variance along each whitened direction, and the root of its noise."""
-        loadings, factors, sums = self.loadings, self.factors, np.empty((5, len(directions)))
-        exact = self.complete and not self.sampled and self.counts.size * loadings.size**2 <= _EXACT_WORK
-        basis = loadings.rows(slice(None)) * np.sqrt(factors[0]) * np.sqrt(factors[2]) if exact else np.empty((0, 0))
-        for run in runs_of(len(directions), loadings.length, least=16):
-            along = loadings.mixed(directions[run]).rows(slice(None))
-            sums[:, run] = _satterthwaite_sums(along, factors, self.edges, self.counts, basis)
-        if len(factors) > 3:
-            by_design, observed = sums[1] ** 2 / (sums[2] + 1e-300), 2 * sums[3] ** 2 / (sums[4] + 1e-300)
-            sums[2] = sums[1] ** 2 / lowered_df(by_design, observed)
+        if len(directions) > self.loadings.size == 1:  # they differ only in length
+            mean, noise = self.moments(np.ones((1, 1)))
+            return mean * directions[:, 0] ** 2, noise * directions[:, 0] ** 2
+        loadings, factors, layers, counts = self._in_layers()
+        exact = self.complete and not self.sampled and counts.size * loadings.size**2 <= _EXACT_WORK
+        basis = loadings.rows(slice(None)) * np.sqrt(factors[0]) * np.sqrt(factors[2]) if exact else _NO_BASIS
+
+        def in_run(run: slice) -> Matrix:
+            return _sums(loadings.mixed(directions[run]).rows(slice(None)), factors, layers, counts, basis)
+
+        runs = list(runs_of(len(directions), loadings.length, least=16))
+        sums = np.concatenate(map_shared(in_run, runs, len(directions) * loadings.length // 100)).T
         if self.sampled:  # a ratio estimator, since the squared loadings of all units add up to the squared length
             sums[1:] *= np.einsum("ij,ij->i", directions, directions) / np.maximum(sums[0], 1e-300)
         return sums[1], np.sqrt(sums[2])
