@@ -10,7 +10,7 @@ from numpy.polynomial import Chebyshev
 from pydantic import Field
 from scipy import special
 
-from modelpick.arrays import Indices, Matrix, Vector, lean_kernel
+from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.budget import reserve_cells
 from modelpick.data.dependence import Rows, few_clusters_notices
 from modelpick.errors import Refusal
@@ -18,8 +18,7 @@ from modelpick.fitting.fit import Fit
 from modelpick.inference.robust import Robust, RobustMethod
 from modelpick.inference.sandwich import Sandwich, SandwichMethod, count_clusters, informative_clusters
 from modelpick.inference.working import likelihood_unit
-from modelpick.numerics.orthogonal import scale_into
-from modelpick.numerics.products import times
+from modelpick.numerics.products import row_lengths, times
 from modelpick.options import Schema
 from modelpick.results import Notice
 
@@ -53,22 +52,6 @@ class Meat(Protocol):
         """NaN where the data cannot tell."""
 
 
-@lean_kernel
-def _normalise(vectors: Matrix, lengths: Vector) -> None:
-    """In place, and in any units. A vector of zeros stays."""
-    for j, vector in enumerate(vectors):
-        scale = squares = 0.0
-        for value in vector:
-            scale += abs(value)
-        if 0 < scale < math.inf:
-            for i in range(vector.size):
-                vector[i] /= scale
-                squares += vector[i] * vector[i]
-            scale_into(vector, squares**-0.5, vector)
-            scale *= squares**0.5
-        lengths[j] = scale
-
-
 def _finite_and_positive(values: Vector) -> Indices:
     return ((values > 0) & (values < math.inf)).nonzero()[0]
 
@@ -98,9 +81,9 @@ class Covariance:
 
     def _directions(self, gradients: Matrix) -> tuple[Vector, Matrix]:
         """The whitened gradients' lengths, which are the model's errors, and their directions."""
-        directions, lengths = times(gradients, self.whitening.T), np.empty(len(gradients))
-        _normalise(directions, lengths)
-        return lengths, directions
+        whitened = times(gradients, self.whitening.T)
+        lengths = row_lengths(whitened)
+        return lengths, whitened / (lengths + (lengths == 0))[:, None]
 
     def _errors(self, lengths: Vector, directions: Matrix) -> Vector:
         errors = lengths.copy()

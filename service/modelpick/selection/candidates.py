@@ -108,7 +108,8 @@ class Ending:
         self.coefficients = mean_coefficients(model, robust, columns_of(model.design.starts, mask).tolist())
         self.predictions = predictor.predict(scorer.fit(mask), None) if predictor else None
         self.full = full_model(scorer)
-        self.full_predictions = predictions_of_full_model(self.full, predictor)
+        self.full_predictions, of_full = predictions_of_full_model(self.full, predictor)
+        self.warnings += of_full
 
     def fields(self, margins: Callable[[], Margins], level: float) -> dict[str, Any]:
         """Of a SearchResult, but for those of any result."""

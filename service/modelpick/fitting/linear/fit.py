@@ -78,11 +78,14 @@ class LinearFitter(GeneralFitter):
         factor, total = least_squares.factor, self.span.total
         kept, _, effects, rss = least_squares.solve(columns)
         bases, likelihood = self.likelihood_of(columns)
-        rss = np.float64(rss * least_squares.unit if rss * least_squares.unit > least_squares.zero_rss else 0.0)
-        theta = np.append(effects * factor.scales[-1] / math.sqrt(total), np.log(rss / model.sample.n) / 2)
-        theta[: factor.intercept] += factor.centres[-1]
-        curvatures = np.append(np.full(kept.size, total * model.sample.n / rss), 2 * model.sample.n)
+        rss, n = np.float64(rss * least_squares.unit), model.sample.n
+        rss *= rss > least_squares.zero_rss
+        theta, hessian = np.empty(kept.size + 1), np.zeros((kept.size + 1, kept.size + 1))
+        theta[:-1], theta[-1] = effects * (factor.scales[-1] / math.sqrt(total)), np.log(rss / n) / 2
+        if factor.intercept:
+            theta[0] += factor.centres[-1]
+        hessian.flat[:: theta.size + 1], hessian[-1, -1] = -total * n / rss, -2 * n
         jacobian = model.sample.weights @ model.log_jacobians if model.logged else 0.0
         value = float(-least_squares.context.deviance(np.asarray(rss)) / 2 - jacobian)
-        peak = Peak(likelihood, Point(theta, value, np.zeros(theta.size), -np.diag(curvatures)), True)
+        peak = Peak(likelihood, Point(theta, value, np.zeros(theta.size), hessian), True)
         return self.fit_class(model, columns, bases, likelihood, peak, least_squares)

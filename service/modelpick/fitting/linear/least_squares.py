@@ -16,6 +16,7 @@ from modelpick.formula.design import Design
 from modelpick.numerics.columns import Runs
 from modelpick.numerics.factorise import ALIAS_TOLERANCE, inverse_of_lower, row_blocks
 from modelpick.numerics.orthogonal import dot, extend_basis, scale_into, subtract
+from modelpick.numerics.products import row_lengths
 
 _RSS, _RANK, _PRESS, _LEVERAGED_SS, _SQUARES, _FOURTH_POWERS = range(6)
 _FULL_LEVERAGE = 1e-9  # within this of 1, a row has no prediction from the others
@@ -253,9 +254,10 @@ class LeastSquares:
         values, std_errors = np.zeros((2, self.starts[-1]))
         values[columns] = std_errors[columns] = np.nan
         values[kept] = per_effect @ effects
-        values[: self.starts[0]] += factor.centres[-1]
+        if factor.intercept:
+            values[0] += factor.centres[-1]
         df = self.context.n - kept.size - (self.context.shared_parameters - 1)
-        std_errors[kept] = np.hypot.reduce(per_effect, axis=1, initial=0) * math.sqrt(rss / df if df else math.nan)
+        std_errors[kept] = row_lengths(per_effect) * math.sqrt(rss / df if df else math.nan)
         return Estimates(values, std_errors)
 
     def basis(self, mask: Mask) -> Matrix:

@@ -1,6 +1,7 @@
 """The model with every candidate term. No search chose it, so its robust intervals hold whatever was chosen."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
 from typing import NamedTuple
 
@@ -72,15 +73,28 @@ def full_model(scorer: Scorer) -> FullModel | str:
         return f"The model with every term gives no intervals. {refusal.detail}"
 
 
-def predictions_of_full_model(full: FullModel | str, predictor: Predictor | None) -> Predictions | None:
-    if predictor and isinstance(full, FullModel):
-        with suppress(OutOfTime), BUDGET.get().share_of_time(_FITTING_TIME):
-            warnings = full.fit.model.sample.warnings
-            before, predictions = warnings.copy(), predictor.predict(full.fit, full.covariance)
-            further = [notice for notice in warnings if notice not in before]
-            warnings[len(before) :] = [Notice(notice.code, f"{_OF_INTERVALS} {notice.detail}") for notice in further]
-            return predictions
-    return None
+def predictions_of_full_model(
+    full: FullModel | str, predictor: Predictor | None
+) -> tuple[Predictions | None, list[Notice]]:
+    """With the warnings that only this model's predictions have."""
+    if not predictor or isinstance(full, str):
+        return None, []
+    with suppress(OutOfTime), BUDGET.get().share_of_time(_FITTING_TIME):
+        with _set_aside(full.fit.model.sample.warnings) as further:
+            predictions = predictor.predict(full.fit, full.covariance)
+        return predictions, [Notice(notice.code, f"{_OF_INTERVALS} {notice.detail}") for notice in further]
+    return None, []
+
+
+@contextmanager
+def _set_aside(warnings: list[Notice]) -> Iterator[list[Notice]]:
+    """New warnings that arise within this context end up in the list that it gives, and not in `warnings`."""
+    count, further = len(warnings), list[Notice]()
+    try:
+        yield further
+    finally:
+        further += [notice for notice in warnings[count:] if notice not in warnings[:count]]
+        del warnings[count:]
 
 
 def with_intervals(chosen: Predictions, full: Predictions | None) -> Predictions:

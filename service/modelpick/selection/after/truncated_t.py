@@ -27,7 +27,10 @@ def truncated_test(x: float, near: float, far: float, df: float, critical: float
     """
     p_value = min(2 * math.exp(min(_log_upper_tail(x, near, far, df), log_t_tail(-x, df))), 1.0)
     target, low, high = log_t_tail(critical, df), critical, 2 * critical + far
-    at_low, at_high = _log_upper_tail(low, near, far, df) - target, _log_upper_tail(high, near, far, df) - target
+    at_low = _log_upper_tail(low, near, far, df) - target
+    if at_low <= _TOLERANCE:  # the gap is too far off to matter
+        return p_value, critical
+    at_high = _log_upper_tail(high, near, far, df) - target
     for _ in range(_MOST_STEPS):  # the Illinois method: false position, which halves the value of an end that stays
         if not abs(at_high) > _TOLERANCE or not at_low * at_high < 0.0:
             break
@@ -35,4 +38,4 @@ def truncated_test(x: float, near: float, far: float, df: float, critical: float
         at_new = _log_upper_tail(new, near, far, df) - target
         low, at_low = (high, at_high) if at_new * at_high < 0.0 else (low, at_low / 2)
         high, at_high = new, at_new
-    return p_value, critical if at_low <= 0.0 and low == critical else high
+    return p_value, high
