@@ -21,6 +21,7 @@ MAX_COLUMNS = 400  # the tree's memory grows with the cube of this
 _MAX_INFLATION = 1e8  # of a variance; V carries this many times the rounding error
 _FIRST_SLICE = 20_000  # slices start short, so that the first good models soon tighten the limits
 _LONGEST_SLICE = 1_000_000  # a few milliseconds
+_DISCOUNT = 0.9  # a price that is too high weakens the bounds far more than one that is too low
 _WORK_PER_FIND = 1_000
 _NO_LIMIT = 1e100  # finite, since the kernel marks impossible sets with infinity
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -163,7 +164,7 @@ class DropTask:
         self.band = self.bands.pop()
         size = int(self.space.fixed.sum())
         term, column = np.array(current_prices(board))[:, size:][:, self.band].mean(axis=1) / self.unit
-        self.prices = float(term), float(column)
+        self.prices = _DISCOUNT * float(term), _DISCOUNT * float(column)
         self.tree.restart(*self.prices)
 
     def advance(self, board: Leaderboard, idle_threads: bool) -> list[Task]:

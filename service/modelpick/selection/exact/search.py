@@ -6,6 +6,7 @@ does a few milliseconds of work and leaves others.
 
 import math
 import threading
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ from modelpick.errors import OutOfTime
 from modelpick.selection.exact.leaderboard import Leaderboard
 from modelpick.selection.exact.likelihood_branch import likelihood_root
 from modelpick.selection.exact.linear_branch import linear_root
-from modelpick.selection.exact.seeding import seed
+from modelpick.selection.exact.seeding import seed, tabu_search
 from modelpick.selection.exact.small_search import small_search
 from modelpick.selection.exact.task import Task
 from modelpick.selection.scoring.likelihood import LikelihoodScorer
@@ -27,6 +28,7 @@ from modelpick.selection.space import Space
 
 _WAIT_S = 0.01  # for another thread's work, between checkpoints
 _MOST_LISTED, _QUICK_LISTING = 2048, 2e-3  # candidates and seconds; up to these, a search saves nothing
+_HARD_AFTER_S, _TABU_S = 0.25, 0.03  # a search that lasts so long repays so much for better models to prune by
 _HALVINGS = 60
 _DOUBLINGS = 50  # a gap beyond these is no bound
 
@@ -64,6 +66,10 @@ class Search:
             with BUDGET.get().share_of_time(share_of_time):
                 if start is None:
                     seed(self.board, space)
+                if self.board.scorer.context.least_squares and not self.board.criterion.needs_rows:
+                    self._work(time.monotonic() + _HARD_AFTER_S)
+                    if self.waiting and self.board.standings.losses.size:
+                        tabu_search(self.board, space, _TABU_S)
                 self._work()
         except OutOfTime:
             if not self.board.standings.losses.size:
@@ -71,10 +77,13 @@ class Search:
             return Outcome(not self.waiting, self._gap(float(root.unvisited()[0].min())))
         return Outcome(True, 0.0)
 
-    def _work(self) -> None:
-        if self.board.scorer.threaded:
-            BUDGET.get().share(self._step)
-        while self._step():
+    def _work(self, until: float = math.inf) -> None:
+        def step() -> bool:
+            return time.monotonic() < until and self._step()
+
+        if self.board.scorer.threaded and self.waiting:
+            BUDGET.get().share(step)
+        while step():
             checkpoint()
 
     def _step(self) -> bool:

@@ -1,5 +1,8 @@
 """Good models to start an exact search from. They only speed it up, unless it runs out of time."""
 
+import time
+from itertools import cycle
+
 import numpy as np
 
 from modelpick.arrays import Indices, Mask, Masks, Vector
@@ -11,6 +14,7 @@ from modelpick.selection.space import Space
 _MANY = 20  # models to return; single switches seldom supply more good ones
 _STEPS_PER_OFFER = 64
 _PATIENCE = 3  # forward steps without a better model
+_TENURES = range(5, 16)  # steps for which a switched term must stay, taken in turn so that no cycle lasts
 
 
 def _needs_traces(board: Leaderboard) -> bool:
@@ -39,6 +43,11 @@ def _cheapest_switches(leader: Mask, terms: Indices, costs: Vector, count: int) 
     return masks
 
 
+def _switchable(space: Space, mask: Mask) -> Indices:
+    size = int(mask.sum())
+    return np.flatnonzero(space.entrants(mask) & (size < space.most) | space.leavers(mask) & (size > space.fewest))
+
+
 def seed(board: Leaderboard, space: Space) -> None:
     """Forward selection, and then single additions and removals while they help."""
     walker = board.scorer.walker(space.fixed, _needs_traces(board))
@@ -64,10 +73,7 @@ def seed(board: Leaderboard, space: Space) -> None:
         leader = board.standings.masks[0]
         for term in np.flatnonzero(leader != walker.mask).tolist():
             walker.switch(term)
-        size = int(leader.sum())
-        terms = np.flatnonzero(
-            space.entrants(leader) & (size < space.most) | space.leavers(leader) & (size > space.fewest)
-        )
+        terms = _switchable(space, leader)
         losses = _losses(board, walker.neighbours(terms))
         board.offer(switched(leader, terms[np.argsort(losses)[: board.top + 2]]))
         if (board.standings.masks[0] == leader).all():
@@ -75,3 +81,20 @@ def seed(board: Leaderboard, space: Space) -> None:
                 runners_up = _cheapest_switches(leader, terms, losses - board.standings.losses[0], 2 * board.top)
                 board.offer(runners_up[space.admits(runners_up)])
             break
+
+
+def tabu_search(board: Leaderboard, space: Space, seconds: float) -> None:
+    """Glover's method, from the leader: always the best switch, even uphill, that undoes no recent one."""
+    until, barred_until = time.thread_time() + seconds, np.zeros(space.free.size)
+    walker = board.scorer.walker(board.standings.masks[0])
+    for step, tenure in enumerate(cycle(_TENURES)):
+        terms = _switchable(space, walker.mask)
+        if time.thread_time() > until or not terms.size:
+            return
+        losses, sizes = _losses(board, walker.neighbours(terms)), walker.mask.sum() + 1 - 2 * walker.mask[terms]
+        board.offer(switched(walker.mask, terms[losses < board.standings.cutoffs[sizes]]))
+        losses[barred_until[terms] > step] = np.inf
+        if losses.min() == np.inf:
+            return
+        walker.switch(term := terms[losses.argmin()])
+        barred_until[term] = step + tenure
