@@ -15,13 +15,13 @@ _HIGH_LEVERAGE, _NO_RESIDUAL = 0.4, 1e-5  # the latter in standard deviations
 
 @lean_kernel
 def _adjust(slopes: Vector, weights: Vector, repeats: Vector, leverages: Vector, parts: Matrix) -> int:
-    """Returns the number of rows whose errors no residual shows.
+    """Returns the number of rows without a residual.
 
     `parts` starts with the leverages, any absorbed ones included. It becomes 1 - h, which is infinite for a row without
     a residual; the slopes over its root; and their squares over the weights.
     """
     frees, adjusted, squares = parts[0], parts[1], parts[2]
-    nothing, hidden = 0.0, 0
+    nothing, alone = 0.0, 0
     for i in range(slopes.size):
         nothing += repeats[i] * slopes[i] * slopes[i]
     nothing *= _NO_RESIDUAL**2 / dot(repeats, weights)
@@ -29,11 +29,11 @@ def _adjust(slopes: Vector, weights: Vector, repeats: Vector, leverages: Vector,
         # A leverage of 1 that is only approximate still leaves no residual.
         silent = (leverages[i] > _HIGH_LEVERAGE) & (slopes[i] * slopes[i] < nothing * weights[i])
         frees[i] = math.inf if silent | (frees[i] > FULL_LEVERAGE) else 1 - frees[i]
-        hidden += leverages[i] > FULL_LEVERAGE
+        alone += frees[i] == math.inf
     for i in range(slopes.size):
         adjusted[i] = slopes[i] / math.sqrt(frees[i])
         squares[i] = adjusted[i] * adjusted[i] / weights[i]
-    return hidden
+    return alone
 
 
 @lean_kernel
@@ -51,8 +51,9 @@ def hc2(regression: WorkingRegression) -> tuple[Vector, Design]:
     whitened, rows, leverages = regression.whitened, regression.rows, regression.column_leverages
     parts, hidden = np.empty((3, leverages.size)), None
     parts[0] = leverages + regression.absorbed_leverages() if regression.absorbed_rank else leverages
-    if _adjust(regression.predictor.slopes, regression.weights, rows.repeats, leverages, parts):
-        taken = whitened.take(alone := np.flatnonzero(leverages > FULL_LEVERAGE))
+    some_alone = _adjust(regression.predictor.slopes, regression.weights, rows.repeats, leverages, parts)
+    if some_alone and (alone := np.flatnonzero((parts[0] == np.inf) & (leverages > 1 - FULL_LEVERAGE))).size:
+        taken = whitened.take(alone)
         hidden = taken.products(taken, regression.row_weights[alone], 0)
     adjusted, metric, counts, constant = parts[1], regression.metric, rows.repeats, regression.constant
     drawn: slice | Indices = slice(None)

@@ -182,15 +182,15 @@ class ClusterJackknife:
     def _with_dummies(self, numeric: Matrix, others: Regressors, by_levels: list[Matrix]) -> Design:
         """Each level's mean has CR2 errors, and the degrees of freedom of its own clusters."""
         units, hidden, excess, *_ = self.design
-        hidden, noise = None if hidden is None else numeric.T @ hidden @ numeric, np.zeros((others.size,) * 2)
+        hidden, noises = None if hidden is None else numeric.T @ hidden @ numeric, []
         for levels, cells, by_level in zip(self._factors[::-1], self._cells[::-1], by_levels[::-1], strict=False):
             weights, leverages = np.bincount(cells.levels, cells.weights), cells.leverages
             centred = (by_level - (by_level @ weights / weights.sum())[:, None]) * np.sqrt(weights)
             if (within := np.bincount(cells.levels, cells.shares - leverages)).any():
                 totals = others.sums_by_code(self._regression.row_weights, levels, weights.size)
                 hidden = times(totals * (within / weights), totals.T) + (0.0 if hidden is None else hidden)
-            noise += times(centred * np.sqrt(np.bincount(cells.levels, leverages**2 / (1 - leverages))), centred.T)
-        return Design(units, hidden, None if excess is None else numeric.T @ excess @ numeric, numeric, noise)
+            noises.append(centred * np.bincount(cells.levels, leverages**2 / (1 - leverages)) ** 0.25)
+        return Design(units, hidden, excess, numeric, np.hstack(noises))
 
     def unseen_trace(self) -> float:
         """What Takeuchi's trace has beyond the sum of scores times moves: absorbed effects and hidden directions.

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import accumulate, combinations_with_replacement
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector, kernel
+from modelpick.budget import map_shared
 from modelpick.data.dependence import gram_of
 from modelpick.inference.hc2 import hc2
 from modelpick.inference.jackknife import ClusterJackknife
 from modelpick.inference.satterthwaite import Design
 from modelpick.inference.working import WorkingRegression
+from modelpick.lazy import lazy
 from modelpick.numerics.products import times
 
 _RARE_EVENTS = 6  # where no more than this many are expected, the model's variance is the least
@@ -19,7 +21,7 @@ _RARE_EVENTS = 6  # where no more than this many are expected, the model's varia
 
 def quadratic_forms(matrix: Matrix | None, directions: Matrix) -> Vector:
     """c'Mc for each row c of `directions`. None stands for a matrix of zeros."""
-    return np.zeros(len(directions)) if matrix is None else np.vecdot(directions @ matrix, directions)
+    return np.zeros(len(directions)) if matrix is None else np.vecdot(times(directions, matrix), directions)
 
 
 def _squared_lengths(directions: Matrix) -> Vector:
@@ -37,19 +39,13 @@ class LeaveOut(ABC):
     def _design(self, place: int) -> Design: ...
 
     @abstractmethod
-    def _meat(self, a: int, b: int) -> Matrix:
-        """The covariance of two predictors' whitened scores."""
+    def _meat_along(self, parts: dict[int, Matrix], count: int) -> Vector:
+        """The variances of the whitened scores along `count` directions."""
 
     def _parts(self, directions: Matrix) -> dict[int, Matrix]:
         """The directions within each predictor that they touch."""
         parts = [times(directions, to_fit) for to_fit in self._maps]
         return {place: part for place, part in enumerate(parts) if np.count_nonzero(part)}
-
-    def _meat_along(self, parts: dict[int, Matrix], count: int) -> Vector:
-        variances = np.zeros(count)
-        for a, b in combinations_with_replacement(parts, 2):
-            variances += np.vecdot(parts[a] @ self._meat(a, b), parts[b] if a == b else 2 * parts[b])
-        return variances
 
     def variances(self, directions: Matrix) -> Matrix:
         """Two rows: the variances, rescaled to be unbiased under independent errors, and their shares that are seen."""
@@ -61,7 +57,7 @@ class LeaveOut(ABC):
         for part, design in zip(parts.values(), designs, strict=True):
             total += _squared_lengths(part)
             hidden += quadratic_forms(design.hidden, part)
-            excess += quadratic_forms(design.excess, part)
+            excess += quadratic_forms(design.excess, part if design.numeric is None else part @ design.numeric.T)
         seen = np.maximum(total - hidden, 0)
         return np.array([variances * total / np.maximum(seen + excess, 1e-9 * total), seen / total])
 
@@ -69,12 +65,13 @@ class LeaveOut(ABC):
         """The roots of the predictors' noises are added, as if their terms were perfectly correlated."""
         sums = np.zeros((2, len(directions)))
         for place, part in self._parts(directions).items():
-            if (design := self._design(place)).numeric is None:
+            design = self._design(place)
+            if design.numeric is None or design.dummy_noise is None:
                 sums += design.units.moments(part)
             else:
                 sums += design.units.moments(in_units := part @ design.numeric.T)
                 sums[0] += _squared_lengths(part) - _squared_lengths(in_units)
-                sums[1] += quadratic_forms(design.dummy_noise, part)
+                sums[1] += _squared_lengths(times(part, design.dummy_noise))
         return _df_from_moments(sums)
 
 
@@ -103,6 +100,7 @@ class ByRows(LeaveOut):
         return self._hc2(place)[1]
 
     def _meat(self, a: int, b: int) -> Matrix:
+        """The covariance of two predictors' whitened scores."""
         if (a, b) not in self._meats:
             first, second, weights = self._regressions[a], self._regressions[b], self._hc2(a)[0] * self._hc2(b)[0]
             if first.rows.weighted:
@@ -110,7 +108,13 @@ class ByRows(LeaveOut):
             self._meats[a, b] = first.whitened.products(second.whitened, weights, 0)
         return self._meats[a, b]
 
-    @property
+    def _meat_along(self, parts: dict[int, Matrix], count: int) -> Vector:
+        variances = np.zeros(count)
+        for a, b in combinations_with_replacement(parts, 2):
+            variances += np.vecdot(times(parts[a], self._meat(a, b)), parts[b] if a == b else 2 * parts[b])
+        return variances
+
+    @lazy
     def hides(self) -> bool:
         """Whether some rows' errors show in no residual. A further predictor that is constant has no such rows."""
         places = [place for place, one in enumerate(self._regressions) if not (place and one.constant)]
@@ -139,18 +143,24 @@ class ByRows(LeaveOut):
 
 class ByClusters(LeaveOut):
     def __init__(self, regressions: Sequence[WorkingRegression], maps: Sequence[Matrix], codes: Indices) -> None:
-        self._rows, self._to_fit, count = regressions[0].rows, np.hstack(maps), int(codes.max()) + 1
-        self._jackknives = [ClusterJackknife(regression, codes, count) for regression in regressions]
-        self._moves = self._joined([jackknife.moves for jackknife in self._jackknives])
-        self._gram, edges = gram_of(self._moves), list(accumulate((to_fit.shape[1] for to_fit in maps), initial=0))
-        self._blocks = list(map(slice, edges, edges[1:]))
         super().__init__(maps)
+        self._rows, self._to_fit, count = regressions[0].rows, np.hstack(maps), int(codes.max()) + 1
+        self._jackknives = map_shared(lambda one: ClusterJackknife(one, codes, count), regressions, codes.size)
+        self._moves = self._joined([jackknife.moves for jackknife in self._jackknives])
 
     def _design(self, place: int) -> Design:
         return self._jackknives[place].design
 
-    def _meat(self, a: int, b: int) -> Matrix:
-        return self._gram[self._blocks[a], self._blocks[b]]
+    @lazy
+    def _meat(self) -> Matrix:
+        return gram_of(self._moves)
+
+    def _meat_along(self, parts: dict[int, Matrix], count: int) -> Vector:
+        joined = np.hstack([parts.get(place, np.zeros((count, one.shape[1]))) for place, one in enumerate(self._maps)])
+        scores, clusters = self._moves.shape
+        if clusters < scores:
+            return _squared_lengths(times(joined, self._moves))
+        return quadratic_forms(self._meat, joined)
 
     def _joined(self, sums: list[Matrix]) -> Matrix:
         self._rows.centre_in_strata(joined := np.vstack(sums))
@@ -158,6 +168,6 @@ class ByClusters(LeaveOut):
 
     def trace(self) -> float:
         """Takeuchi's, from each cluster's score times its move: to first order, what it loses by being left out."""
-        products = self._joined([jackknife.scores for jackknife in self._jackknives]) @ self._moves.T
-        seen = float(np.vdot(self._to_fit @ products, self._to_fit))
+        scores = self._joined([jackknife.scores for jackknife in self._jackknives])
+        seen = float(np.vdot(times(self._to_fit, scores), times(self._to_fit, self._moves)))
         return seen + sum(jackknife.unseen_trace() for jackknife in self._jackknives)

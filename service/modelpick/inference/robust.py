@@ -139,7 +139,7 @@ class Robust:
         variances, seen = self._variances(directions)
         if self.rows.codes:
             return np.where(seen > MOSTLY_SEEN, variances, np.nan)
-        if (seen < 1).any():
+        if np.count_nonzero(seen < 1):
             mean = self._mean  # a sampling weight scales its row's variance, so the rows of most leverage set it
             by_model = mean.dispersion * np.average(mean.rows.scales, weights=mean.leverages**8 + 1e-300)
             memories = np.maximum(self._memories(directions), 1) if self.rows.serial else 1.0
@@ -156,7 +156,7 @@ class Robust:
             df: Vector = self._in_time(directions, LeaveOut.degrees_of_freedom, 1)[0]
         else:
             df = self._by_rows.degrees_of_freedom(directions)
-        if ((seen := self.seen_shares(directions)) == 1).all():
+        if not (self.rows.serial or self._by_rows.hides) or ((seen := self.seen_shares(directions)) == 1).all():
             return df
         if self._mean.residual_df == np.inf:
             return np.full(df.size, np.inf)

@@ -20,6 +20,7 @@ SAMPLED_UNITS = 1024
 _GOLDEN = np.uint32(2654435769)  # 2^32 over the golden ratio, whose multiples follow no period of the data
 _MOST_SORTED = 100_000  # units; of more, a sort would take a good part of a fit's time, and the df hardly matter
 _EXACT_WORK = 20_000  # products for each direction, beyond which a bound stands in for the exact noise
+_LOADINGS_PER_ROW = 100  # that take about as long as a pass over one data row
 _NO_LAYERS, _NO_BASIS = np.empty(0, np.int64), np.empty((0, 0))
 
 
@@ -153,10 +154,14 @@ class Units(NamedTuple):
     complete: bool
     """Whether the loadings make up the whole hat matrix, with no effects or strata beside them."""
 
+    def _runs(self, directions: Matrix) -> list[slice]:
+        """Each reads all the loadings, so wide ones need longer runs."""
+        return list(runs_of(len(directions), self.loadings.length, least=16 + self.loadings.size // 8))
+
     def skewness(self, directions: Matrix) -> Vector:
         """For rows as units: of the estimate along each whitened direction, if each error had a skewness of 1."""
         found, roots = np.empty(len(directions)), np.sqrt(self.factors[0])
-        for run in runs_of(len(directions), self.loadings.length, least=16):
+        for run in self._runs(directions):
             along = self.loadings.mixed(directions[run]).rows(slice(None)) * roots
             found[run] = (along * along * along) @ self.counts / (along * along @ self.counts + 1e-300)
         return np.asarray(found / (np.linalg.norm(directions, axis=1) + 1e-300))
@@ -183,8 +188,8 @@ class Units(NamedTuple):
         def in_run(run: slice) -> Matrix:
             return _sums(loadings.mixed(directions[run]).rows(slice(None)), factors, layers, counts, basis)
 
-        runs = list(runs_of(len(directions), loadings.length, least=16))
-        sums = np.concatenate(map_shared(in_run, runs, len(directions) * loadings.length // 100)).T
+        work = len(directions) * loadings.length / _LOADINGS_PER_ROW
+        sums = np.concatenate(map_shared(in_run, self._runs(directions), work)).T
         if self.sampled:  # a ratio estimator, since the squared loadings of all units add up to the squared length
             sums[1:] *= np.einsum("ij,ij->i", directions, directions) / np.maximum(sums[0], 1e-300)
         return sums[1], np.sqrt(sums[2])
@@ -199,6 +204,6 @@ class Design(NamedTuple):
     excess: Matrix | None = None
     """The estimate's mean under independent errors, less the part of the true variance that is not hidden."""
     numeric: Matrix | None = None
-    """If `units` leave out the dummies of coded factors: the directions that they cover."""
+    """If `units` and `excess` leave out the dummies of coded factors: the directions that they cover."""
     dummy_noise: Matrix | None = None
-    """The root of the noise in the other directions."""
+    """R, where RR' is the form for the root of the noise in the other directions."""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from modelpick.arrays import Indices, Matrix, Vector
-from modelpick.inference.working import WorkingRegression, sums_by_code
+from modelpick.inference.working import WorkingRegression
 
 _FEWEST = 4
 _MEMORIES_PER_STRETCH = 8
@@ -39,7 +39,7 @@ class Persistence:
         times = rows.stretches(int(min(rows.n, _LONGEST_SERIES)))
         self.length = length = int(times[-1]) + 1
         residuals = np.bincount(times, rows.repeats * regression.residuals())
-        regressors = sums_by_code(regression.whitened, rows.repeats * roots, times, length)
+        regressors = regression.whitened.sums_by_code(rows.repeats * roots, times, length)
         size, lags = fft.next_fast_len(2 * length, real=True), length // _SHARE_OF_LAGS
         window = fft.irfft(abs(fft.rfft(residuals, size)) ** 2, size)
         window /= max(window[0], 1e-300)

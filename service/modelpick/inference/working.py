@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from modelpick.arrays import Cube, IndexRows, Indices, Mask, Matrix, Vector
+from modelpick.arrays import Cube, IndexRows, Indices, Mask, Matrix, Vector, kernel
 from modelpick.budget import reserve_cells
 from modelpick.data.dependence import Rows, crossed, runs_of
 from modelpick.errors import Refusal
@@ -20,8 +19,8 @@ from modelpick.fitting.spaces.effects import Effects
 from modelpick.fitting.spaces.projection import Projection
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.lazy import lazy
-from modelpick.numerics.columns import Columns
 from modelpick.numerics.jets import first, second
+from modelpick.numerics.orthogonal import dot, scale_into
 from modelpick.numerics.products import times
 from modelpick.numerics.whitening import whitener
 
@@ -51,10 +50,10 @@ class Predictor(NamedTuple):
     """Absorbed, and partialled out of the regressors."""
     has_baseline: bool = False
     """Whether the regressors are net of a constant that they do not show, as of Cox's baseline hazard."""
-    information: Matrix | None = None
-    """If the fit has it already."""
+    information: float | None = None
+    """Of each regressor, if the fit knows it and that they are orthogonal."""
     leverages: Callable[[], Vector] | None = None
-    """The same, for the regressors' leverages before any sampling weights."""
+    """The regressors', before any sampling weights, if the fit has them."""
 
 
 class Factor(NamedTuple):
@@ -75,6 +74,27 @@ class Tails(NamedTuple):
     excess_kurtosis: float
 
 
+@kernel
+def _tails(slopes: Vector, variances: Vector, weights: Vector, repeats: Vector, n: float) -> tuple[float, float, float]:
+    residuals, largest = np.empty(slopes.size), 0
+    for i in range(slopes.size):
+        residuals[i] = slopes[i] / math.sqrt(variances[i])
+    size = abs(residuals[0])
+    for i, residual in enumerate(residuals):
+        if abs(residual) > size:
+            largest, size = i, abs(residual)
+    squares = of_slopes = cubes = fourths = 0.0
+    for i in range(slopes.size):
+        count = repeats[i] - (i == largest)
+        squares, of_slopes = squares + count * residuals[i] ** 2, of_slopes + count * slopes[i] ** 2
+    mean_square = max(squares / n, 1e-300)
+    scale_into(residuals, mean_square**-0.5, residuals)
+    for i, residual in enumerate(residuals):
+        cube = (repeats[i] - (i == largest)) * residual**3
+        cubes, fourths = cubes + cube, fourths + cube * residual
+    return min(mean_square, of_slopes / dot(repeats, weights)), cubes / n, fourths / n - 3
+
+
 class WorkingRegression:
     """Each value is per observation. A row stands for `rows.repeats` of them, and a sampling weight scales its one."""
 
@@ -85,19 +105,32 @@ class WorkingRegression:
         self.predictor, self.regressors, self.rows = predictor, predictor.regressors, rows
         self.absorbed_codes = predictor.effects.codes if predictor.effects else []
         self.absorbed_rank = predictor.effects.rank if predictor.effects else 0
-        shape = _positive(predictor, rows) if predictor.observed else predictor.expected
-        self.weights = weights = self._weights_like(shape)
+        regressors = predictor.regressors
+        if predictor.information is None:
+            information = regressors.products(regressors, self.row_weights, 0)
+            whitening = whitener(-information)
+            unwhitening = times(information, whitening.T)
+        else:
+            identity, root = np.eye(regressors.size), math.sqrt(predictor.information)
+            whitening, unwhitening = identity / root, identity * root
+        self.whitening, self.whitened, self.unwhitening = whitening, regressors.mixed(whitening), unwhitening
+        """The last is the inverse of the first: from whitened scores back to the regressors' own."""
+
+    @lazy
+    def weights(self) -> Vector:
         """The working weights."""
-        self.metric = rows.scales * weights if rows.sampled else weights
+        predictor = self.predictor
+        return self._weights_like(_positive(predictor, self.rows) if predictor.observed else predictor.expected)
+
+    @lazy
+    def metric(self) -> Vector:
         """What an observation's squared error is multiplied by."""
-        self.row_weights = rows.weights * weights if rows.weighted else weights
+        return self.rows.scales * self.weights if self.rows.sampled else self.weights
+
+    @lazy
+    def row_weights(self) -> Vector:
         """The same for all of a row's observations."""
-        known, regressors = predictor.information, self.regressors
-        self.information = regressors.products(regressors, self.row_weights, 0) if known is None else known
-        self.whitening = whitener(-self.information)
-        self.whitened = self.regressors.mixed(self.whitening)
-        self.unwhitening = times(self.information, self.whitening.T)
-        """The inverse of `whitening`: from whitened scores back to the regressors' own."""
+        return self.rows.weights * self.weights if self.rows.weighted else self.weights
 
     def _weights_like(self, shape: Vector | float | None) -> Vector:
         """Positive, with the curvatures' total. Without a shape they are the curvatures."""
@@ -107,7 +140,7 @@ class WorkingRegression:
             weights *= total / (counts @ weights)
         return np.maximum(weights, _LEAST_WEIGHT * (counts @ weights) / self.rows.n + 1e-300, out=weights)
 
-    @property
+    @lazy
     def constant(self) -> bool:
         """Whether the predictor is one number for all rows, as a dispersion usually is."""
         return self.regressors.columns.size == 1 and not self.regressors.columns.addresses.any()
@@ -154,15 +187,8 @@ class WorkingRegression:
 
     @lazy
     def tails(self) -> Tails:
-        slopes, repeats, n = self.predictor.slopes, self.rows.repeats.copy(), self.rows.n - 1
         variances = self._weights_like(self.predictor.expected) if self.predictor.observed else self.weights
-        residuals = slopes / np.sqrt(variances)
-        repeats[abs(residuals).argmax()] -= 1
-        mean_square = max(float(np.einsum("i,i,i", repeats, residuals, residuals)) / n, 1e-300)
-        pooled = float(np.einsum("i,i,i", repeats, slopes, slopes) / (self.rows.repeats @ self.weights))
-        residuals /= mean_square**0.5
-        cubes = residuals * residuals * residuals * repeats
-        return Tails(min(mean_square, pooled), float(cubes.sum()) / n, float(cubes @ residuals) / n - 3)
+        return Tails(*_tails(self.predictor.slopes, variances, self.weights, self.rows.repeats, self.rows.n - 1))
 
     @lazy
     def factors(self) -> list[Factor]:
@@ -234,6 +260,12 @@ def _predictor(fit: RowwiseFit, place: int, rows: Rows) -> Predictor:
     slopes, curvatures = fit.outputs[first(place)], -fit.outputs[second(place, place)]
     regressors, effects = fit.objective.blocks[place].regressors, None if place else fit.model.effects
     predictor = Predictor(regressors, slopes, curvatures, effects=effects)
+    if isinstance(fit, LinearFit):
+        start, leverages = fit.objective.slices[place].start, None
+        if not place and fit.least_squares.span.implied:  # a large design, whose passes are worth saving
+            leverages = fit.column_leverages
+        information = -float(fit.point.hessian[start, start])
+        return predictor._replace(expected=1.0 if place else None, information=information, leverages=leverages)
     if place >= fit.model.mean_blocks:
         if regressors.size > 1 and (family.discrete or family.parameters[place].part == "zero"):
             # Where a part fades out so does its information, and equal weights would carry other rows' errors there.
@@ -245,9 +277,6 @@ def _predictor(fit: RowwiseFit, place: int, rows: Rows) -> Predictor:
         least = _SILENT * float(rows.weights @ (abs(curvatures) / precisions)) / rows.n
         expected = np.minimum((abs(curvatures) + slopes**2) / least, precisions)
         return predictor._replace(expected=expected, observed=True)
-    if isinstance(fit, LinearFit) and fit.least_squares.span.implied:  # a large design, whose passes are worth saving
-        leverages = partial(fit.least_squares.column_leverages, fit.columns)
-        return predictor._replace(information=-fit.point.hessian[:-1, :-1], leverages=leverages)
     if curvatures.min() <= 0 and slopes[curvatures <= 0].any():
         predictor = predictor._replace(expected=_positive(predictor, rows))
     one_trial = family.extra == "trials" and seen.extra.max() == 1
@@ -299,12 +328,6 @@ def likelihood_unit(fit: Fit) -> float:
     if fit.likelihood_kind != "quasi":
         return 1.0
     return fit.pearson_statistic() / max(fit.model.sample.n - fit.n_parameters, 1)
-
-
-def sums_by_code(regressors: Regressors, values: Vector, codes: Indices, count: int) -> Matrix:
-    """X'v in each of `count` groups, one group to a column."""
-    groups = Columns([], None, codes.astype(np.uint32)[None], count)
-    return regressors.from_columns(regressors.columns.products(groups, values, 0))
 
 
 def cluster_batches(codes: Indices, chosen: Mask, width: int) -> Iterator[IndexRows]:

@@ -55,7 +55,12 @@ class LinearFit(RowwiseFit):
     def context(self) -> Context:
         return self.least_squares.context
 
+    def column_leverages(self) -> Vector:
+        return self.least_squares.column_leverages(self.columns, self.basis)
+
     def criteria_inputs(self) -> list[float]:
+        if self.least_squares.span.implied:
+            self.column_leverages()  # from this fit's basis, which saves building another
         terms = np.isin(self.model.design.starts[:-1], self.columns)
         return [float(field[0]) for field in self.least_squares.score(terms[None], with_rows=True)]
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from modelpick.arrays import Indices, Mask, Masks, Matrix, Vector, inlined, kernel
 from modelpick.criteria.definitions import Context, Fits
@@ -10,6 +11,7 @@ from modelpick.data.weights import Weights
 from modelpick.errors import Refusal
 from modelpick.fitting.fit import Estimates
 from modelpick.fitting.model import Model
+from modelpick.fitting.spaces.basis import Basis
 from modelpick.fitting.spaces.effects import Effects
 from modelpick.fitting.spaces.spans import span_of
 from modelpick.formula.design import Design
@@ -213,9 +215,9 @@ class LeastSquares:
     def _row_sums(self, mask: Mask) -> Vector:
         """Of one model, from its regressors' products and without dense rows of any factor."""
         kept, triangle, effects, rss = self.solve(columns := columns_of(self.starts, mask))
-        mixing, precisions = inverse_of_lower(triangle), self.weighting.precisions
-        of_columns = self.column_leverages(columns)
-        residuals = self.span.combined(np.append(kept, self.span.width), np.append(-effects @ mixing, 1.0)[None])
+        of_columns, precisions = self.column_leverages(columns), self.weighting.precisions
+        coefficients = solve_triangular(triangle.T, effects, check_finite=False) if kept.size else effects
+        residuals = self.span.combined(np.append(kept, self.span.width), np.append(-coefficients, 1.0)[None])
         self._absorbed_leverages(0, 1)  # once, before threads ask for them
 
         def in_run(start: int, stop: int) -> tuple[Matrix]:
@@ -231,13 +233,12 @@ class LeastSquares:
         totals[_RSS], totals[_RANK] = rss, kept.size
         return totals
 
-    def column_leverages(self, columns: Indices) -> Vector:
+    def column_leverages(self, columns: Indices, basis: Basis | None = None) -> Vector:
         """Of each row, before any sampling weight. The last are kept, since criteria and errors both ask."""
         if (known := self._leverages) is None or not np.array_equal(known[0], columns):
-            kept, _, triangle = self.factor.subset(columns)
-            basis, precisions = self.span.combined(kept, inverse_of_lower(triangle)), self.weighting.precisions
-            weights = np.ones(basis.length) if precisions is None else precisions
-            known = self._leverages = columns, basis.leverages(weights)
+            regressors, precisions = (basis or self.span.basis(columns)).regressors, self.weighting.precisions
+            weights = np.ones(regressors.length) if precisions is None else precisions
+            known = self._leverages = columns, regressors.leverages(weights / self.span.total)
         return known[1]
 
     def solve(self, columns: Indices) -> tuple[Indices, Matrix, Vector, float]:
