@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 
 from modelpick.data.source import Source
 from modelpick.data.table import Table
@@ -73,6 +74,18 @@ def test_linear_errors_and_df_follow_their_definitions(api, options, units, powe
     roots = COLUMNS["w"] ** (0.5 * weighted)
     answer = fit(api, "y ~ x + z", precision_weights="w" if weighted else None, **options)
     assert figures(answer) == pytest.approx(written_out(DESIGN * roots[:, None], COLUMNS["y"] * roots, units, power))
+
+
+@pytest.mark.parametrize(("options", "units", "power"), [({}, np.arange(N), 0.5), ({"clusters": "firm"}, FIRM, 1)])
+@pytest.mark.parametrize("level", [0.95, 1 - 1e-9])
+def test_each_of_many_predictions_has_its_own_df(api, options, units, power, level):
+    x, z = np.random.default_rng(0).standard_t(2, (2, 3000))
+    new = {"columns": {"x": x, "z": z}}
+    found = fit(api, "y ~ x + z", new_data=new, confidence_level=level, **options)["predictions"]
+    for row in (0, 2999, abs(x).argmax(), abs(z).argmax()):
+        shifted = np.c_[X - x[row], np.ones(N), Z - z[row]]  # the prediction is its intercept
+        error, df = written_out(shifted, COLUMNS["y"], units, power)[0]
+        assert found["mean_upper"][row] - found["mean"][row] == pytest.approx(error * stats.t.isf((1 - level) / 2, df))
 
 
 def test_hc2_is_that_of_statsmodels(api):
@@ -192,6 +205,13 @@ def test_strata_remove_the_variance_between_them(api):
     within = sum(own.sum() * Z[own].var(ddof=1) for own in np.arange(4)[:, None] == COLUMNS["region"]) ** 0.5 / N
     assert stratified["std_error"] == pytest.approx(within, rel=0.01)
     assert plain["std_error"] > 5 * within
+
+
+def test_a_lone_rows_dummy_has_one_error_whether_or_not_effects_are_absorbed(api):
+    columns = COLUMNS | {"lone": 1 * (np.arange(N) == N - 1)}
+    absorbed = fit(api, "y ~ x + lone", columns, absorb=["firm"])
+    expected = figures(fit(api, "y ~ x + lone + factor(firm)", columns), ["lone"])[0, 0]
+    assert figures(absorbed, ["lone"])[0, 0] == pytest.approx(expected, rel=0.01)
 
 
 def test_a_lone_rows_dummy_has_the_models_error(api):

@@ -84,6 +84,15 @@ def test_intervals_hold_those_of_the_full_model(api, path, fields):
         assert answer["predictions"]["mean_lower"] == pytest.approx(expected, rel=1e-5)
 
 
+def test_a_warning_of_only_the_full_models_predictions_says_so(api):
+    blocks, y = larger_problem(1, k=2, n=60)
+    request = {"data": as_data(blocks | {"twin": 2 * blocks["x2"], "y": y + blocks["x1"]}), "formula": "y ~ ."}
+    answer = api.post("subsets", max_terms=1, new_data=as_data({"x1": [0], "x2": [1], "twin": [0]}), **request)
+    (detail,) = [warning["detail"] for warning in answer["warnings"] if warning["code"] == "no_prediction"]
+    assert detail.startswith("The predictions' intervals come from the model with every term")
+    assert answer["predictions"]["mean"][0] is not None and answer["predictions"]["mean_lower"] == [None]
+
+
 def test_terms_chosen_from_noise_are_covered(kernels):
     random, misses = np.random.default_rng(0), []
     for _ in range(400):

@@ -49,6 +49,17 @@ def check(result, truth, criterion, top, per_size):
         assert model.criteria[criterion] == pytest.approx(fit[criterion], **close)
 
 
+@pytest.mark.parametrize("limits", [{}, {"keep": ["x2"], "max_terms": 4}, {"min_terms": 3, "max_terms": 3}])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_tabu_search_offers_only_candidates(kernels, monkeypatch, kind, limits):
+    monkeypatch.setattr(subsets, "MAX_FULLY_RANKED", 0)
+    monkeypatch.setattr("modelpick.selection.exact.search._HARD_AFTER_S", 0)
+    columns, blocks, y = problem(kind, 5)
+    sizes = range(limits.get("min_terms", 0), limits.get("max_terms", len(blocks)) + 1)
+    truth = every_subset(blocks, y, limits.get("keep", ()), sizes, True)
+    check(search(columns, blocks, top=7, per_size=1, **limits), truth, "aic", 7, 1)
+
+
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("kind", KINDS)
 def test_search_and_listing_equal_brute_force(kernels, monkeypatch, kind, seed):
