@@ -18,6 +18,12 @@ def test_normal_fits_reach_the_dense_likelihoods_highest_peaks(api, random_part)
     assert answer["reml_criterion"] == pytest.approx(-2 * dense.highest(random, 3, restricted=True), abs=1e-5)
 
 
+def test_further_starts_suit_a_covariance_whose_variances_tie(api):
+    dense = awkward_sample(np.random.default_rng([1, 36]), "(x + w | g)")
+    answer = api.post("fits", data={"columns": dense.columns}, **dense.request)
+    assert answer["log_likelihood"] > dense.highest(np.random.default_rng(0), 3) - 1e-4
+
+
 def test_a_higher_peak_than_the_nearest_is_found(api):
     random = np.random.default_rng([51, 6])
     dense = awkward_sample(random, "(x || g)")  # its two peaks are 3.3 apart

@@ -140,5 +140,6 @@ class Roots:
         wide = self.around(self.scale, 1.0).scale
         yield replace(self, scale=_FAR * wide)
         yield replace(self, scale=np.diag(np.sqrt(_SCALE_FLOOR**2 * self.sampling_variances)))
+        shrinkage = np.hypot.reduce(self.scale.T @ wide) / np.square(wide).sum(axis=0)  # back to the present width
         for column in range(size if size > 1 else 0):
-            yield replace(self, scale=np.where(np.arange(size) == column, self.scale / _FAR**2, _FAR * wide))
+            yield replace(self, scale=wide * np.where(np.arange(size) == column, shrinkage / _FAR**2, _FAR))
