@@ -56,15 +56,18 @@ def closely_judged(rows: int) -> int:
     return max(_FEWEST_CLOSELY_JUDGED, _CLOSELY_JUDGED_ROWS // (rows + _ROWS_PER_CALL))
 
 
-def _worst_defeats(promise: Matrix, close: int, judge_pair: JudgePair) -> Vector:
-    """For each model, the least p-value by which another is better. The first is the leader."""
+def _worst_defeats(promise: Matrix, if_nested: Matrix, close: int, judge_pair: JudgePair) -> Vector:
+    """For each model, the least p-value by which another is better. The first is the leader.
+
+    `if_nested` is roughly the least p-value that a pair could get. A challenger is tried only if that would tell.
+    """
     defeats = np.ones(len(promise))
     for model in range(1, len(promise)):
         challengers = 1 + np.argsort(-promise[1:model, model], kind="stable")[: _CHALLENGERS if model < close else 1]
         for rival in [0, *challengers.tolist()]:
             checkpoint()
-            if defeats[model] < _DECISIVE:
-                break
+            if defeats[model] < _DECISIVE or (rival and defeats[model] < if_nested[rival, model]):
+                continue
             with scratch():
                 p_value, side = judge_pair(rival, model, model < close)
             loser = model if side > 0 else rival
@@ -95,7 +98,11 @@ def confidence_p_values(
     precisions = np.where(variances > _SAME_FIT * sizes, variances, np.inf) ** -0.5
     promise = (net[order, None] - net[order]) / np.sqrt(abs(variances) + 1)
     places, close = order.tolist(), closely_judged(log_likelihoods.shape[1])
-    defeats = _worst_defeats(promise, close, lambda a, b, closely: judge_pair(places[a], places[b], closely))
+    extra = k[order, None] - k[order]
+    # By the Cauchy-Schwarz inequality, as in the nested test from log-likelihoods.
+    statistics = ((2 * (net[order, None] - net[order]) + extra) * precisions) ** 2
+    if_nested = special.chdtrc(np.maximum(extra, 1), statistics) * bool(rows) * (extra > 0)
+    defeats = _worst_defeats(promise, if_nested, close, lambda a, b, closely: judge_pair(places[a], places[b], closely))
 
     entry, p_values = np.argsort(-defeats, kind="stable"), np.ones(k.size)
     # The multiplier bootstrap is normal given the data, so it is drawn from its covariance.

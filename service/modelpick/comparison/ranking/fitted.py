@@ -152,12 +152,13 @@ def _contest(
 ) -> Contest:
     terms = [one.terms for one in scored]
     warnings: list[Notice] = []
+    for_pairs = options.for_pairs
 
     def judge_pair(one: int, other: int, closely: bool) -> PairTest:
         if not closely and scored[one].countable and scored[other].countable:
             return judge_vectors(terms[one], terms[other], rows, options)
         (first, a), (second, b) = fitted(one), fitted(other)
-        found = _attempt(default_test, judge_of([first, second], evidence_of(a, b, rows), options.for_pairs)[0])
+        found = _attempt(default_test, judge_of([first, second], evidence_of(a, b, rows), for_pairs)[0])
         if isinstance(found, _Failure):
             warnings.append(Notice("pair_untested", f"Models {quote_all([a.name, b.name])}: {found.detail}"))
         return found if isinstance(found, PairTest) else PairTest(1.0, 0.0)
