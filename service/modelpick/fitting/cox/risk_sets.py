@@ -145,12 +145,12 @@ class RiskSets:
         """Of one value for each row, over each set's survivors and then over its deaths."""
         return self.sum_by_set(_ONES, values)[0, : 2 * self.times.size].reshape(-1, 2).T[::-1].copy()
 
-    def sum_by_spell(self, survived: Matrix, fatal: Matrix, out: Matrix | None = None) -> Matrix:
+    def sum_by_spell(self, survived: Matrix, fatal: Matrix) -> Matrix:
         """Each spell's sum of `survived` over the sets that it survives, and of `fatal` at the one where it dies.
 
         They are vectors with a value for each set, or matrices of such rows.
         """
-        sums = np.empty((*survived.shape[:-1], self.first.size)) if out is None else out
+        sums = np.empty((*survived.shape[:-1], self.first.size))
         _sum_by_spell(*self._structure, *np.atleast_2d(survived, fatal, sums))
         return sums
 

@@ -15,7 +15,6 @@ from modelpick.fitting.objective import Terms
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.lazy import lazy
 from modelpick.numerics.columns import Columns, Runs, batches
-from modelpick.numerics.factorise import RowValues
 
 LARGEST_PREDICTOR = 600.0  # whose exponential can still be summed
 _LEAST_RESIDUAL = 0.25  # of a death, whose score also holds the drift of the means and so does not vanish with it
@@ -162,30 +161,25 @@ class Risks:
         residuals = died - self.relative * sets.sum_by_spell(sums.hazards, self._hazards_of_dying).take(sets.spells)
         values = died * (self.predictor - (sums.logs / self.cohort.deaths).take(sets.fatal_sets)) + residuals
         sizes = np.maximum(abs(residuals), died * _LEAST_RESIDUAL + 1e-300)
-        if not kept:
-            return Terms(values, self._scores(whitened, residuals), residual_sizes=sizes)
-        plain = self._scores(self.regressors.plain, residuals)(slice(None))
-        return Terms(values, lambda rows: whitened.from_columns(plain[:, rows]), residual_sizes=sizes)
-
-    def _scores(self, regressors: Regressors, residuals: Vector) -> RowValues:
-        """For any combinations of the columns."""
-        sets, (averages, gaps) = self.sets, map(regressors.from_columns, self._means)
-        factors = np.array([residuals, self.relative, self.cohort.died])
-        gains = np.empty((regressors.size, sets.first.size))
-
-        def add_up(some: slice) -> None:
-            means = _Means(averages[some], gaps[some])
-            sets.sum_by_spell(self._moments(means, True), self._moments(means, False), gains[some])
-
-        def scores(rows: slice) -> Matrix:
-            block = regressors.copied_rows(*rows.indices(regressors.length)[:2])
-            own = np.ascontiguousarray(factors[:, rows])
+        factors = np.array([residuals, self.relative, died])
+        if kept:
+            plain = self.regressors.plain.copied_rows(0, died.size)
 
             def finish(some: slice) -> None:
-                _to_scores(block[some], own, gains[some], sets.spells[rows], averages[some], sets.fatal_sets[rows])
+                means = _Means(*(part[some] for part in self._means))
+                _to_scores(plain[some], factors, self._gains(means), sets.spells, means.averages, sets.fatal_sets)
 
-            map_shared(finish, batches(*block.shape), block.shape[1])
+            map_shared(finish, batches(*plain.shape), died.size)
+            return Terms(values, lambda rows: whitened.from_columns(plain[:, rows]), residual_sizes=sizes)
+        gains = self._gains(means := _Means(*map(whitened.from_columns, self._means)))
+
+        def scores(rows: slice) -> Matrix:
+            block = whitened.rows(rows)
+            _to_scores(block, factors[:, rows].copy(), gains, sets.spells[rows], means.averages, sets.fatal_sets[rows])
             return block
 
-        map_shared(add_up, batches(*gains.shape), sets.first.size)
-        return scores
+        return Terms(values, scores, residual_sizes=sizes)
+
+    def _gains(self, means: _Means) -> Matrix:
+        """Each spell's hazards times the means, over the sets that it is in."""
+        return self.sets.sum_by_spell(self._moments(means, True), self._moments(means, False))
