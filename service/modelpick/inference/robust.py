@@ -1,6 +1,6 @@
 """The default errors: HC2 for independent rows, and the jackknife over clusters or stretches of time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
 
@@ -12,8 +12,8 @@ from modelpick.fitting.fit import Fit
 from modelpick.fitting.general.fit import RowwiseFit
 from modelpick.inference.jackknife import two_way
 from modelpick.inference.leave_out import ByClusters, ByRows, LeaveOut
-from modelpick.inference.stretches import Persistence, shortfalls, stretch_counts
-from modelpick.inference.working import Working, WorkingRegression, independent_terms, working_regressions
+from modelpick.inference.stretches import Persistence, stretch_counts
+from modelpick.inference.working import Factor, Working, WorkingRegression, independent_terms, working_regressions
 from modelpick.lazy import lazy
 from modelpick.numerics.products import times
 
@@ -98,11 +98,15 @@ class Robust:
             memory = self._memories(directions).max() * len(directions) ** 0.5
         return max(round(self.rows.n / int(stretch_counts(np.array([memory]), self._persistence.length)[0])) - 1, 0)
 
-    def shortfalls(self, directions: Matrix) -> Vector:
-        """What each variance is multiplied by in a series so persistent that no stretches are nearly independent."""
+    def allowing_for_time(self, total: float, directions: Matrix, effects: Sequence[tuple[Factor, float]] = ()) -> float:
+        """A trace from stretches, over some directions and shares of absorbed factors, raised as `variances` are."""
         if not self.rows.serial or self.rows.lags_given:
-            return np.ones(len(directions))
-        return shortfalls(self._memories(directions), self._persistence.length)
+            return total
+        persistence, repeats = self._persistence, self.rows.repeats
+        least = self.variances(directions).sum() if len(directions) else 0.0
+        for (codes, _, leverages), share in effects:
+            least += share * (repeats @ leverages) * persistence.least_variance_of_effects(codes)
+        return float(max(total, least))
 
     @property
     def lags(self) -> int | None:
@@ -144,9 +148,12 @@ class Robust:
             by_model = mean.dispersion * np.average(mean.rows.scales, weights=mean.leverages**8 + 1e-300)
             memories = np.maximum(self._memories(directions), 1) if self.rows.serial else 1.0
             variances = seen * variances + (1 - seen) * memories * by_model
-        if self.rows.serial:
-            return np.asarray(variances * self.shortfalls(directions))
-        return self._by_rows.floored(variances, directions)
+        if not self.rows.serial:
+            return self._by_rows.floored(variances, directions)
+        if self.rows.lags_given:
+            return np.asarray(variances)
+        least = self._persistence.least_variances(directions @ self.working[1][0])
+        return np.maximum(variances * self._persistence.shortfalls(self._memories(directions)), least)
 
     def degrees_of_freedom(self, directions: Matrix) -> Vector:
         """Of two kinds of cluster, the fewer."""

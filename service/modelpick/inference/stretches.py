@@ -10,6 +10,7 @@ _FEWEST = 4
 _MEMORIES_PER_STRETCH = 8
 _LONGEST_SERIES = 2048  # a longer one is summed down to this, which still allows 256 stretches
 _SHARE_OF_LAGS = 10  # autocorrelations are summed up to a tenth of the series
+_MOST_AUTOCORRELATION = 0.99
 
 
 def stretch_counts(memories: Vector, length: int) -> Indices:
@@ -22,10 +23,25 @@ def stretch_counts(memories: Vector, length: int) -> Indices:
     return np.asarray(counts.clip(min(_FEWEST, length)).astype(np.int64))
 
 
-def shortfalls(memories: Vector, length: int) -> Vector:
-    """How many times too short even the fewest stretches are, or 1. They then miss about as much of a variance."""
+def _shortfalls(memories: Vector | float, rows_per_stretch: float) -> Vector:
+    """How many times too short such stretches are, or 1. They then miss about as much of a variance."""
     memories = np.maximum(memories, 1)
-    return np.asarray(np.maximum(_FEWEST * _MEMORIES_PER_STRETCH * (memories - 1 / memories) / length, 1))
+    return np.asarray(np.maximum(_MEMORIES_PER_STRETCH * (memories - 1 / memories) / rows_per_stretch, 1))
+
+
+def _periods(codes: Indices) -> int:
+    """The levels of a factor, if each is one run of time. Otherwise 0."""
+    count = int(codes.max()) + 1
+    return count if np.count_nonzero(np.diff(codes)) < count else 0
+
+
+def _design_effect_of_periods(autocorrelation: float, rows_per_period: float) -> float:
+    """For their means, from the residuals within them, as a first-order autoregression without Kendall's bias."""
+    rho = _MOST_AUTOCORRELATION
+    if rows_per_period > 3:
+        rho = min((autocorrelation * rows_per_period + 1) / (rows_per_period - 3), rho)
+    memory = max((1 + rho) / (1 - rho), 1)
+    return memory * float(_shortfalls(memory, rows_per_period))
 
 
 class Persistence:
@@ -42,15 +58,37 @@ class Persistence:
         regressors = regression.whitened.sums_by_code(rows.repeats * roots, times, length)
         size, lags = fft.next_fast_len(2 * length, real=True), length // _SHARE_OF_LAGS
         window = fft.irfft(abs(fft.rfft(residuals, size)) ** 2, size)
-        window /= max(window[0], 1e-300)
+        squares = max(window[0], 1e-300)
+        window /= squares
+        autocorrelation = float(window[1])
         window[lags + 1 : size - lags] = 0.0
         smoothed = fft.irfft(fft.rfft(regressors, size) * fft.rfft(window), size)[:, :length]
         self._long_run, self._short_run = smoothed @ regressors.T, regressors @ regressors.T
         self.of_mean = float(window.sum())
         """The memory for a constant regressor, which is the longest unless the residuals oscillate."""
 
+        # Year effects, or a spline in time, fit the series' slow movements and leave no residual to show their variance.
+        cosines = fft.dct(regressors, norm="ortho") * (length / rows.n) ** 0.5
+        fitted = int(np.argmin(np.append(np.sum(cosines**2, axis=0) > 0.5, False)))
+        self._slow, self._slow_variance = cosines[:, :fitted], 0.0
+        if (periods := max([fitted, *map(_periods, regression.absorbed_codes)])) > _FEWEST:
+            variance = max(squares / rows.n, regression.dispersion)
+            self._slow_variance = variance * _design_effect_of_periods(autocorrelation, length / periods)
+
     def memories(self, directions: Matrix) -> Vector:
         long_run, short_run = (
             np.sum(directions @ form * directions, axis=1) for form in (self._long_run, self._short_run)
         )
         return np.where(short_run > 0, long_run / np.maximum(short_run, 1e-300), self.of_mean)
+
+    def shortfalls(self, memories: Vector) -> Vector:
+        """What variances are multiplied by where even the fewest stretches are not nearly independent."""
+        return _shortfalls(memories, self.length / _FEWEST)
+
+    def least_variances(self, directions: Matrix) -> Vector:
+        """By the square of a direction's share in the slow movements, which spares a regressor beside year effects."""
+        return np.asarray(self._slow_variance * np.sum((directions @ self._slow) ** 2, axis=1) ** 2)
+
+    def least_variance_of_effects(self, codes: Indices) -> float:
+        """The same, for each of an absorbed factor's."""
+        return self._slow_variance if _periods(codes) else 0.0

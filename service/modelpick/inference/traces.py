@@ -221,7 +221,7 @@ class _ByClusters:
         Where most clusters have such terms, as with firm effects, that movement is what the terms stand for.
         """
         shares, deviations, independent = self._hidden
-        if not 0 < np.count_nonzero(shares > 1 - _HIDDEN) < self._count / 2:
+        if self._sums.regressions[0].rows.serial or not 0 < np.count_nonzero(shares > 1 - _HIDDEN) < self._count / 2:
             return Trace()
         excess = (deviations**2 / np.maximum(shares, 1) - independent).clip(0)
         return Trace(float(excess.sum()), float(excess @ excess))
