@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
 from modelpick.arrays import Cube, Indices, Matrix, Vector
+from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.numerics.factorise import RowValues
 
 LikelihoodKind = Literal["full", "partial", "quasi"]
@@ -17,6 +18,15 @@ class Point(NamedTuple):
     hessian: Matrix
 
 
+class Deaths(NamedTuple):
+    """A Cox model's rows. Each one's score is about its residual times its regressors."""
+
+    whitened_regressors: Regressors
+    died: Vector
+    residuals: Vector
+    """Martingale residuals: the deaths less those expected."""
+
+
 class Terms(NamedTuple):
     """A log-likelihood as a sum over independent units: its rows, or groups of rows."""
 
@@ -28,8 +38,7 @@ class Terms(NamedTuple):
     """Each row's unit, counted from 0; None if the units are the rows."""
     whitened_information: Callable[[slice], Cube] | None = None
     """From a run of units to each one's share of the information, which is what its leverage is made of."""
-    residual_sizes: Vector | None = None
-    """If a row's score is about a residual times its regressors: positive divisors that recover those regressors."""
+    deaths: Deaths | None = None
 
 
 class Objective(Protocol):

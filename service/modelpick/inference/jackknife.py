@@ -92,9 +92,6 @@ class ClusterJackknife:
         """
         regression, weights, free = self._regression, self._regression.row_weights, np.ones(self._count)
         spanning = [cells for cells in self._cells if cells.leverages.max() > _SLIGHT_SHARE]
-        if regression.predictor.has_baseline:  # the worst case, in which every regressor is constant within clusters
-            free -= np.bincount(self._codes, weights) / weights.sum()
-            return self._numbers, regression.rows.weights * regression.predictor.slopes / free[self._codes], free
         if not spanning:
             return self._numbers, regression.rows.weights * regression.predictor.slopes, free
         reserve_cells(3 * (self._numbers.size + 1) * weights.size, "the clusters' leverages")

@@ -98,7 +98,9 @@ class Robust:
             memory = self._memories(directions).max() * len(directions) ** 0.5
         return max(round(self.rows.n / int(stretch_counts(np.array([memory]), self._persistence.length)[0])) - 1, 0)
 
-    def allowing_for_time(self, total: float, directions: Matrix, effects: Sequence[tuple[Factor, float]] = ()) -> float:
+    def allowing_for_time(
+        self, total: float, directions: Matrix, effects: Sequence[tuple[Factor, float]] = ()
+    ) -> float:
         """A trace from stretches, over some directions and shares of absorbed factors, raised as `variances` are."""
         if not self.rows.serial or self.rows.lags_given:
             return total

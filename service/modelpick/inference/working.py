@@ -14,7 +14,7 @@ from modelpick.families.supports import LEVELS
 from modelpick.fitting.fit import Fit
 from modelpick.fitting.general.fit import RowwiseFit
 from modelpick.fitting.linear.fit import LinearFit
-from modelpick.fitting.objective import Terms
+from modelpick.fitting.objective import Deaths, Terms
 from modelpick.fitting.spaces.effects import Effects
 from modelpick.fitting.spaces.projection import Projection
 from modelpick.fitting.spaces.regressors import Regressors
@@ -28,7 +28,7 @@ FULL_LEVERAGE = 1 - 1e-9
 """A leverage that is 1 but for rounding."""
 _LEAST_WEIGHT = 1e-12  # of the mean weight
 _SILENT = 0.01  # a row's curvature and squared slope, as a share of the mean curvature
-_PRIOR_ROWS = 20  # the weight of the other clusters in a cluster's mean curvature
+_LEAST_RESIDUAL = 0.25  # of a death, whose score also holds the drift of the means and so does not vanish with it
 _LEAST_INFORMATION = 1e-6  # a group's share of it, in any direction
 
 
@@ -48,8 +48,6 @@ class Predictor(NamedTuple):
     """A binary row's fitted variance shrinks with its squared residual, so their ratio has no leverage to allow for."""
     effects: Effects | None = None
     """Absorbed, and partialled out of the regressors."""
-    has_baseline: bool = False
-    """Whether the regressors are net of a constant that they do not show, as of Cox's baseline hazard."""
     information: float | None = None
     """Of each regressor, if the fit knows it and that they are orthogonal."""
     leverages: Callable[[], Vector] | None = None
@@ -246,15 +244,6 @@ def _positive(predictor: Predictor, rows: Rows) -> Vector:
     return np.asarray(np.maximum(curvatures, np.minimum(squares, total / rows.n)) + 1e-300)
 
 
-def _with_clusters_information(expected: Vector, curvatures: Vector, rows: Rows) -> Vector:
-    """A large cluster with more events than others has more information. A small one's curvatures are mostly noise."""
-    for codes in rows.codes:
-        seen, implied = (np.bincount(codes, rows.weights * values) for values in (curvatures.clip(0), expected))
-        prior = _PRIOR_ROWS * implied.sum() / rows.n
-        expected = expected * ((seen * implied.sum() / seen.sum() + prior) / (implied + prior))[codes]
-    return expected
-
-
 def _predictor(fit: RowwiseFit, place: int, rows: Rows) -> Predictor:
     family, seen = fit.objective.family, fit.objective.observations
     slopes, curvatures = fit.outputs[first(place)], -fit.outputs[second(place, place)]
@@ -283,25 +272,40 @@ def _predictor(fit: RowwiseFit, place: int, rows: Rows) -> Predictor:
     return predictor._replace(binary=family.support is LEVELS or (one_trial and not seen.fractional))
 
 
-def _regression_of_terms(terms: Terms, rows: Rows) -> WorkingRegression:
-    """A regression with these scores, in whitened theta. Each group's rows are the roots of its information.
+def _regressions_of_deaths(deaths: Deaths, scores: Matrix, rows: Rows) -> Working:
+    """Cox's model is a Poisson regression of the deaths, and a constant stands for what the baseline takes from them.
 
-    A row's regressors are its score over its residual, or without one the score itself.
+    A second regression holds the rest of the scores, which comes from the drift of the risk sets' means.
     """
+    (regressors, died, residuals), size, ones = deaths, len(scores), np.ones(scores.shape[1])
+    if not rows.dependent:  # no row has much of the baseline, so one regression on scores over residuals will do
+        sizes = np.maximum(abs(residuals), died * _LEAST_RESIDUAL + 1e-300)
+        scores /= sizes
+        return [WorkingRegression(Predictor(Regressors.of(scores), sizes, sizes**2, 1.0), rows)], [np.eye(size)]
+    reserve_cells(2 * scores.size, "the scores")
+    design, expected = np.vstack([regressors.rows(slice(None)), ones]), died - residuals
+    design[:-1] -= np.average(design[:-1], axis=1, weights=rows.weights * expected, keepdims=True)
+    scores -= design[:-1] * residuals
+    counts = Predictor(Regressors.of(design), residuals, expected, 1.0, observed=True)
+    regressions = [WorkingRegression(one, rows) for one in (counts, Predictor(Regressors.of(scores), ones, ones))]
+    return regressions, [np.eye(size, size + 1), np.eye(size)]
+
+
+def _regressions_of_terms(terms: Terms, rows: Rows) -> Working:
+    """With these scores, in whitened theta. Each group's rows are the roots of its information, or else its score."""
     size, count = len(terms.whitened_scores(slice(0))), terms.values.size
     reserve_cells(2 * size * count * (1 if terms.units is None else 2 * size), "the scores")
     scores, ones = terms.whitened_scores(slice(None)), np.ones(count)
-    if (sizes := terms.residual_sizes) is not None:
-        scores /= sizes
-        expected = _with_clusters_information(ones, sizes**2, rows)
-        return WorkingRegression(Predictor(Regressors.of(scores), sizes, sizes**2, expected, has_baseline=True), rows)
+    if terms.deaths:
+        return _regressions_of_deaths(terms.deaths, scores, rows)
     if terms.units is None or terms.whitened_information is None:
-        return WorkingRegression(Predictor(Regressors.of(scores), ones, ones), rows)
+        return [WorkingRegression(Predictor(Regressors.of(scores), ones, ones), rows)], [np.eye(size)]
     shares, directions = np.linalg.eigh(terms.whitened_information(slice(None)))
     roots = np.sqrt(np.maximum(shares, _LEAST_INFORMATION / count))
     slopes, design = np.einsum("jg,gjk->gk", scores, directions) / roots, directions * roots[:, None]
     regressors = Regressors.of(design.transpose(1, 0, 2).reshape(size, count * size))
-    return WorkingRegression(Predictor(regressors, slopes.ravel(), np.ones(slopes.size)), rows.each_repeated(size))
+    predictor = Predictor(regressors, slopes.ravel(), np.ones(slopes.size))
+    return [WorkingRegression(predictor, rows.each_repeated(size))], [np.eye(size)]
 
 
 def independent_terms(fit: Fit) -> Terms:
@@ -315,7 +319,7 @@ def working_regressions(fit: Fit, rows: Rows) -> Working:
     """`rows` are those of the fit's terms."""
     reserve_cells(8 * fit.whitening.size, "the variance of the scores")
     if not isinstance(fit, RowwiseFit):
-        return [_regression_of_terms(independent_terms(fit), rows)], [np.eye(len(fit.whitening))]
+        return _regressions_of_terms(independent_terms(fit), rows)
     slices, rows = fit.objective.slices, rows.without_fitted_strata(fit.outputs[first(0)])
     per_row = WorkingRegression.CELLS * len(slices) + 2 + 5 * len(fit.model.plan.absorbed)
     reserve_cells(per_row * rows.weights.size, "the rows' leverages")

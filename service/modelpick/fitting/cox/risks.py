@@ -11,13 +11,12 @@ from modelpick.arrays import Indices, Matrix, Vector, lean_kernel
 from modelpick.budget import checkpoint, map_shared, reserve_cells
 from modelpick.fitting.cox.cohort import Cohort
 from modelpick.fitting.cox.ties import denominators
-from modelpick.fitting.objective import Terms
+from modelpick.fitting.objective import Deaths, Terms
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.lazy import lazy
 from modelpick.numerics.columns import Columns, Runs, batches
 
 LARGEST_PREDICTOR = 600.0  # whose exponential can still be summed
-_LEAST_RESIDUAL = 0.25  # of a death, whose score also holds the drift of the means and so does not vanish with it
 
 
 @lean_kernel
@@ -160,8 +159,7 @@ class Risks:
         reserve_cells(cells + 8 * died.size, "the rows' scores")
         residuals = died - self.relative * sets.sum_by_spell(sums.hazards, self._hazards_of_dying).take(sets.spells)
         values = died * (self.predictor - (sums.logs / self.cohort.deaths).take(sets.fatal_sets)) + residuals
-        sizes = np.maximum(abs(residuals), died * _LEAST_RESIDUAL + 1e-300)
-        factors = np.array([residuals, self.relative, died])
+        deaths, factors = Deaths(whitened, died, residuals), np.array([residuals, self.relative, died])
         if kept:
             plain = self.regressors.plain.copied_rows(0, died.size)
 
@@ -170,7 +168,7 @@ class Risks:
                 _to_scores(plain[some], factors, self._gains(means), sets.spells, means.averages, sets.fatal_sets)
 
             map_shared(finish, batches(*plain.shape), died.size)
-            return Terms(values, lambda rows: whitened.from_columns(plain[:, rows]), residual_sizes=sizes)
+            return Terms(values, lambda rows: whitened.from_columns(plain[:, rows]), deaths=deaths)
         gains = self._gains(means := _Means(*map(whitened.from_columns, self._means)))
 
         def scores(rows: slice) -> Matrix:
@@ -178,7 +176,7 @@ class Risks:
             _to_scores(block, factors[:, rows].copy(), gains, sets.spells[rows], means.averages, sets.fatal_sets[rows])
             return block
 
-        return Terms(values, scores, residual_sizes=sizes)
+        return Terms(values, scores, deaths=deaths)
 
     def _gains(self, means: _Means) -> Matrix:
         """Each spell's hazards times the means, over the sets that it is in."""
