@@ -49,6 +49,20 @@ def series(n, rho, pair, strength, x1=None, **more):
     return Scenario("Serial", name, draw, *models(*pair), strength, options={"serial": True}, bound=HARD, **more)
 
 
+def in_time(name, model, rho, strength):
+    """Terms that can fit the slow movements of twenty years of monthly errors."""
+    month = np.arange(240)
+    columns = {"month": month, "year": month // 12, "episode": np.select([month // 12 == 3, month // 12 == 13], [1, 2])}
+
+    effect = columns["episode"] > 0 if "episode" in model["formula"] else np.sin(columns["year"] / 2)
+
+    def draw(random, lead):
+        return columns | {"y": lead * effect + autoregression(random, rho, 240)}
+
+    pair = models(model, "y ~ 1")
+    return Scenario("Serial", f"{name}, AR({rho:g})", draw, *pair, strength, options={"serial": True}, bound=HARD)
+
+
 def forecasts(n, horizon, strength):
     """Each forecast's error is a sum of `horizon` shocks, and half of it is its own."""
 
@@ -125,6 +139,10 @@ SCENARIOS = [
     series(200, 0.7, NESTED, 0.6, "a trend"),
     series(200, 0.7, NESTED, 2, "a break"),
     series(100, 0.99, NESTED, 5, "a break"),
+    in_time("year effects", {"formula": "y ~ C(year)"}, 0.7, 3),
+    in_time("absorbed year effects", {"formula": "y ~ 1", "absorb": ["year"]}, 0.7, 5),
+    in_time("a spline in time", {"formula": "y ~ ns(month, 15)"}, 0.7, 5),
+    in_time("two short episodes", {"formula": "y ~ C(episode)"}, 0.9, 5),
     series(200, 0.7, NESTED, 0.5, derivatives=False),
     forecasts(100, 1, 0.4),
     forecasts(200, 6, 0.6),

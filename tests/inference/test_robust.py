@@ -214,6 +214,13 @@ def test_a_lone_rows_dummy_has_one_error_whether_or_not_effects_are_absorbed(api
     assert figures(absorbed, ["lone"])[0, 0] == pytest.approx(expected, rel=0.01)
 
 
+def test_a_cox_model_has_no_error_for_one_treated_cluster(api):
+    columns = COLUMNS | {"treated": 1 * (FIRM == 4)}
+    other, treated = fit(api, "Surv(time, died) ~ z + treated", columns, family="cox", clusters="firm")["coefficients"]
+    assert other["std_error"] > 0
+    assert treated["std_error"] is None
+
+
 def test_a_lone_rows_dummy_has_the_models_error(api):
     spike = fit(api, "y ~ x + spike", COLUMNS | {"spike": 1 * (np.arange(N) == 7)})["coefficients"][-1]
     assert spike["std_error"] == pytest.approx(spike["model_std_error"], rel=0.02)

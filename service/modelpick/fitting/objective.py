@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
-from modelpick.arrays import Cube, Indices, Matrix, Vector
+from modelpick.arrays import Cube, Indices, Mask, Matrix, Vector
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.numerics.factorise import RowValues
 
@@ -22,7 +22,7 @@ class Deaths(NamedTuple):
     """A Cox model's rows. Each one's score is about its residual times its regressors."""
 
     whitened_regressors: Regressors
-    died: Vector
+    died: Mask
     residuals: Vector
     """Martingale residuals: the deaths less those expected."""
 

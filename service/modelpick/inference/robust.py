@@ -98,18 +98,6 @@ class Robust:
             memory = self._memories(directions).max() * len(directions) ** 0.5
         return max(round(self.rows.n / int(stretch_counts(np.array([memory]), self._persistence.length)[0])) - 1, 0)
 
-    def allowing_for_time(
-        self, total: float, directions: Matrix, effects: Sequence[tuple[Factor, float]] = ()
-    ) -> float:
-        """A trace from stretches, over some directions and shares of absorbed factors, raised as `variances` are."""
-        if not self.rows.serial or self.rows.lags_given:
-            return total
-        persistence, repeats = self._persistence, self.rows.repeats
-        least = self.variances(directions).sum() if len(directions) else 0.0
-        for (codes, _, leverages), share in effects:
-            least += share * (repeats @ leverages) * persistence.least_variance_of_effects(codes)
-        return float(max(total, least))
-
     @property
     def lags(self) -> int | None:
         return self.lags_for()
@@ -155,7 +143,7 @@ class Robust:
         if self.rows.lags_given:
             return np.asarray(variances)
         least = self._persistence.least_variances(directions @ self.working[1][0])
-        return np.maximum(variances * self._persistence.shortfalls(self._memories(directions)), least)
+        return np.asarray(np.maximum(variances * self._persistence.shortfalls(self._memories(directions)), least))
 
     def degrees_of_freedom(self, directions: Matrix) -> Vector:
         """Of two kinds of cluster, the fewer."""
@@ -175,6 +163,20 @@ class Robust:
             of_lone_row = min(of_lone_row, _SKEWED_ROW_DF)
         of_hidden = self._stretch_counts(directions) - 1 if self.rows.serial else of_lone_row
         return np.asarray(1 / (seen**2 / df + (1 - seen) ** 2 / of_hidden))
+
+    def least_trace(self, directions: Matrix, effects: Sequence[tuple[Factor, float]] = ()) -> float:
+        """For a joint test of some directions and shares of absorbed factors: the sum of what their tables would have.
+
+        It is 0 where a trace by units holds without it, as for more directions than there are clusters.
+        """
+        rows = self.rows
+        if not rows.serial:
+            few = 0 < len(directions) < (rows.clusters or 0) and self._mean.predictor.observed
+            return float(np.nansum(self.variances(directions))) if few else 0.0
+        least = float(self.variances(directions).sum()) if len(directions) else 0.0
+        for (codes, _, leverages), share in () if rows.lags_given else effects:
+            least += share * float(rows.repeats @ leverages) * self._persistence.least_variance_of_effects(codes)
+        return least
 
     def trace(self) -> float:
         """Takeuchi's, for dependent rows. Models that are to be compared should be given the same `lags`."""

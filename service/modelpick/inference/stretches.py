@@ -67,7 +67,7 @@ class Persistence:
         self.of_mean = float(window.sum())
         """The memory for a constant regressor, which is the longest unless the residuals oscillate."""
 
-        # Year effects, or a spline in time, fit the series' slow movements and leave no residual to show their variance.
+        # Year effects, or a spline in time, fit the slow movements and leave no residual to show their variance.
         cosines = fft.dct(regressors, norm="ortho") * (length / rows.n) ** 0.5
         fitted = int(np.argmin(np.append(np.sum(cosines**2, axis=0) > 0.5, False)))
         self._slow, self._slow_variance = cosines[:, :fitted], 0.0

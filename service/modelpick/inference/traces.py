@@ -221,7 +221,7 @@ class _ByClusters:
         Where most clusters have such terms, as with firm effects, that movement is what the terms stand for.
         """
         shares, deviations, independent = self._hidden
-        if self._sums.regressions[0].rows.serial or not 0 < np.count_nonzero(shares > 1 - _HIDDEN) < self._count / 2:
+        if not 0 < np.count_nonzero(shares > 1 - _HIDDEN) < self._count / 2:
             return Trace()
         excess = (deviations**2 / np.maximum(shares, 1) - independent).clip(0)
         return Trace(float(excess.sum()), float(excess @ excess))
@@ -244,7 +244,8 @@ class _ByClusters:
         for run in runs_of(count, sums.size):
             sums.add_units(totals[:, run], np.ones(run.stop - run.start))
         sums.terms.append(np.array([np.ones(count), means[0], means[0] * self._centring]).compress(~heavy, axis=1))
-        return TraceByUnits(sums.trace() + self._unseen_dependence(), self._off_block + self._spanned)
+        unseen = Trace() if sums.regressions[0].rows.serial else self._unseen_dependence()  # a series shows its memory
+        return TraceByUnits(sums.trace() + unseen, self._off_block + self._spanned)
 
 
 def _cell_shares(factor: Factor, repeats: Vector, codes: Indices) -> tuple[Indices, Vector]:

@@ -82,7 +82,7 @@ def linear_gain(
         return gain
     maps, rows = [directions @ regression.whitening], rows.with_lags(robust.lags_for(directions))
     trace = adjusted_trace([RowVariances(regression)], maps, rows).trace
-    chance = max(robust.allowing_for_time(trace.value, directions), least_variance * trace.mean)
+    chance = max(trace.value, robust.least_trace(directions), least_variance * trace.mean)
     return _of_trace(statistic, chance, trace, len(directions))
 
 
@@ -157,7 +157,7 @@ class _Restriction:
         trace = large.trace(directions, rows, effects).trace
         if self._of_means:  # for normal models, this is the fall in RSS over the variance
             statistic = math.expm1(min(large.concavity * statistic, _LARGEST_EXPONENT)) / large.concavity
-        chance = large.robust.allowing_for_time(trace.value, directions, effects)
+        chance = max(trace.value, large.robust.least_trace(directions, effects))
         chance = max(chance, mean.dispersion * absorbed if mean.rough else 0.0) + bartlett_term
         if not self._of_means:
             chance += float(np.sum((large.mean_variances.trace * directions @ large.dispersion_slope) ** 2))
