@@ -82,8 +82,11 @@ class Persistence:
         return np.where(short_run > 0, long_run / np.maximum(short_run, 1e-300), self.of_mean)
 
     def shortfalls(self, memories: Vector) -> Vector:
-        """What variances are multiplied by where even the fewest stretches are not nearly independent."""
-        return _shortfalls(memories, self.length / _FEWEST)
+        """What variances are multiplied by where even the fewest stretches are not nearly independent.
+
+        It is squared, since so short a series also understates its own memory.
+        """
+        return _shortfalls(memories, self.length / _FEWEST) ** 2
 
     def least_variances(self, directions: Matrix) -> Vector:
         """By the square of a direction's share in the slow movements, which spares a regressor beside year effects."""
