@@ -35,6 +35,14 @@ def small_arm(random):
     return {"x": np.arange(400) < 30, "y": random.random(400) < 0.08}
 
 
+def costs(random):
+    return {"x": random.normal(size=50), "y": random.lognormal(0, 1.2, 50)}
+
+
+def random_walk(random):
+    return {"x": np.arange(100), "y": random.normal(size=100).cumsum()}
+
+
 def groups(sizes, respond=lambda random, effects: effects + random.normal(size=effects.size)):
     def draw(random):
         g = np.repeat(np.arange(len(sizes)), sizes)
@@ -61,6 +69,7 @@ DESIGNS = {
     "The variance grows with a skewed regressor": (uneven, {}, {}),
     "Overdispersed counts in a Poisson model": (overdispersed, {"family": "poisson"}, {}),
     "Rare events in an arm of 30 rows": (small_arm, {}, {}),
+    "Lognormal costs in a gamma model, 50 rows": (costs, {"family": "gamma"}, {}),
     "6 clusters": (groups([20] * 6), {}, CLUSTERED),
     "12 clusters, logit": (groups([30] * 12, binary), {"family": "binomial"}, CLUSTERED),
     "One of 25 clusters has 60% of the rows": (groups([180] + [5] * 24), {}, CLUSTERED),
@@ -68,6 +77,7 @@ DESIGNS = {
     "10 strata of 2 clusters": (groups([10] * 20), {}, CLUSTERED | {"strata": "stratum"}),
     "100 rows of AR(0.7)": (series(0.7, 100), {}, {"serial": True}),
     "300 rows of AR(0.95)": (series(0.95, 300), {}, {"serial": True}),
+    "A trend in a random walk of 100 rows": (random_walk, {}, {"serial": True}),
 }
 
 
