@@ -73,6 +73,11 @@ class MixedFit(Fit):
     def posterior(self) -> Posterior: ...
 
     @property
+    @abstractmethod
+    def doubtful(self) -> bool:
+        """Whether a thorough fit that had reached this peak would try further starts."""
+
+    @property
     def root(self) -> Matrix:
         return self.effect_unit * self.roots.root(self.parameters)
 

@@ -44,8 +44,8 @@ class Freedom:
         """X'V^-1 X, its inverse, its derivatives, and those of log |V| + log |X'V^-1 X|."""
         roots, root = self._roots, self._roots.root(parameters)
         products, to_variances = self._marginal.at(root), roots.scale.T @ inverse_transpose(root) / 2
-        regressors = self._regressors @ products.lower
-        gram = regressors @ regressors.T
+        coordinates = self._regressors @ products.lower
+        gram, regressors = coordinates @ coordinates.T, coordinates @ products.whitening
         slopes = (
             regressors @ roots.gradient(np.einsum("abcd,eb->aecd", products.gram_slopes, to_variances)) @ regressors.T
         )

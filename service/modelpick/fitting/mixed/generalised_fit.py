@@ -19,6 +19,7 @@ from modelpick.fitting.mixed.overdispersion import overdispersion
 from modelpick.fitting.mixed.peaks import RUNAWAY, Climber
 from modelpick.fitting.mixed.posterior import Posterior
 from modelpick.fitting.mixed.quadrature import Quadrature
+from modelpick.fitting.mixed.starts import worth_further_starts
 from modelpick.fitting.mixed.structure import Structure, is_binary
 from modelpick.fitting.model import Model
 from modelpick.fitting.newton import Peak
@@ -81,6 +82,10 @@ class GeneralisedFit(MixedFit):
     @property
     def point(self) -> Point:
         return self.peak.point
+
+    @property
+    def doubtful(self) -> bool:
+        return self.model.family.several_peaks or worth_further_starts(self.peak, self.roots, self.structure.work, True)
 
     @property
     def starts_others(self) -> bool:

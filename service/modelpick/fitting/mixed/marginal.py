@@ -1,7 +1,6 @@
 """Generalised least squares under V = I + ZRR'Z', from summaries of the rows that are made once."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +28,10 @@ class Products(NamedTuple):
     log_determinant_slopes: Matrix
     lower: Matrix
     """L, where LL' = C'V^-1 C for the columns C."""
+    whitening: Matrix
+    """From the lines of `gram_slopes` to L^-1 C."""
     gram_slopes: Matrix
-    """Of the products of the columns that L whitens. To be made symmetric in the last two axes."""
+    """Of the products of C or, where those would cancel, of L^-1 C. To be made symmetric in the last two axes."""
 
 
 class Solution(NamedTuple):
@@ -39,9 +40,6 @@ class Solution(NamedTuple):
     """Of the spherical effects, for each column as the response."""
     residuals: Matrix
     """V^-1 C in the summary rows."""
-
-
-_below = lru_cache(64)(np.tri)
 
 
 def inverse_transpose(root: Matrix) -> Matrix:
@@ -58,8 +56,7 @@ def _gram_slopes(turned: Matrix, to_root: Matrix, squares: Matrix) -> Matrix:
 
 def lower_factor(lines: Matrix) -> Matrix:
     """The Cholesky factor of their products, by QR. It overwrites them."""
-    size = min(lines.shape)
-    lower = lapack.dgeqrf(lines.T, overwrite_a=1)[0][:size].T * _below(len(lines), size)
+    lower = np.tril(lapack.dgeqrf(lines.T, overwrite_a=1)[0][: len(lines)].T)
     return np.asarray(lower * np.copysign(1.0, lower.diagonal()))
 
 
@@ -112,16 +109,15 @@ class Marginal:
             residuals = self._cells.residuals(self._rows) * np.sqrt(self._cells.weights)
             return np.hstack([lower_factor(residuals), np.diag(1e-16 * np.sqrt(self._least_pivots) + 1e-150)])
 
-    def _whitened(self, modes: Matrix, residuals: Matrix) -> tuple[Matrix, Matrix]:
-        """L, and the whitened modes' `level_products`."""
+    def _factored(self, modes: Matrix, residuals: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+        """`lower`, `whitening`, and the `level_products` that `gram_slopes` is made from."""
         squares = self.layout.level_products(modes)
         lower, failed = lapack.dpotrf(self._within_gram + residuals @ residuals.T + squares.trace(), lower=1)
         if not failed and (lower.diagonal() ** 2 > self._least_pivots).all():
-            whitening = inverse_of_lower(lower)
-            return lower, whitening @ squares @ whitening.T
+            return lower, inverse_of_lower(lower), squares
         # Very wide effects leave so little of the columns that their products lose it to rounding.
         lower = lower_factor(np.hstack([self._within, residuals, modes]))
-        return lower, self.layout.level_products(inverse_of_lower(lower) @ modes)
+        return lower, np.eye(len(lower)), self.layout.level_products(inverse_of_lower(lower) @ modes)
 
     def at(self, root: Matrix) -> Products:
         """The latest are kept: REML starts where maximum likelihood ends, and a search's models start alike."""
@@ -129,9 +125,11 @@ class Marginal:
             return known
         turned, to_root = self.turned(root)
         factor, modes, residuals = self.solve(turned, self.columns)
-        lower, squares = self._whitened(modes, residuals)
+        lower, whitening, squares = self._factored(modes, residuals)
         slopes = _gram_slopes(turned, to_root, squares)
-        products = Products(factor.log_determinant, 2 * self.z @ factor.solved_rows.T @ to_root, lower, slopes)
+        products = Products(
+            factor.log_determinant, 2 * self.z @ factor.solved_rows.T @ to_root, lower, whitening, slopes
+        )
         if len(self._remembered) * (slopes.size + 1000) > _REMEMBERED_CELLS:
             self._remembered = {}
         self._remembered[key] = products

@@ -30,7 +30,7 @@ class Regression(NamedTuple):
     lower: Matrix
     """The Cholesky factor of the regressors' and the response's products."""
     whitened: Matrix
-    """Orthonormal combinations of the marginal's whitened columns: the regressors', and the residual."""
+    """Combinations of the lines of `gram_slopes` that are orthonormal under V^-1: the regressors', and the residual."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,10 @@ class NormalProblem:
         return self.n - self.restricted * (len(self.combinations) - 1)
 
     def regression(self, root: Matrix) -> Regression:
-        coordinates = self.combinations @ self.marginal.at(root).lower
+        products = self.marginal.at(root)
+        coordinates = self.combinations @ products.lower
         lower = lower_factor(coordinates.copy())
-        return Regression(lower, inverse_of_lower(lower) @ coordinates)
+        return Regression(lower, inverse_of_lower(lower) @ coordinates @ products.whitening)
 
     def parts(self, root: Matrix) -> tuple[float, Matrix, Matrix]:
         """-2 times the value, and the derivatives in R of its log-determinants and of its sum of squares' term."""
@@ -119,12 +120,8 @@ class Profile(SecantObjective):
         freedoms = roots.scale.T @ marginal.at(roots.scale).log_determinant_slopes / 2
         images = roots.within_blocks(freedoms / np.sqrt(np.diff(marginal.layout.edges))) @ roots.entries
         coupling = 2 * roots.entries.reshape(roots.size, -1) @ freedoms.ravel()  # with the residual variance
-        return Point(
-            theta,
-            value,
-            gradient,
-            -2 * np.einsum("aij,bji->ab", images, images) + np.outer(coupling, coupling) / (2 * self.n),
-        )
+        information = 2 * np.einsum("aij,bji->ab", images, images) - np.outer(coupling, coupling) / (2 * self.n)
+        return Point(theta, value, gradient, -information)
 
     def slope(self, theta: Vector) -> tuple[float, Vector]:
         deviance, of_determinants, of_squares = self.problem.parts(self.roots.root(theta))

@@ -18,7 +18,7 @@ from modelpick.fitting.mixed.normal import NO_RESIDUAL, NormalProblem, Profile
 from modelpick.fitting.mixed.normal_summary import NormalSummary
 from modelpick.fitting.mixed.posterior import Posterior
 from modelpick.fitting.mixed.report import explained_shares
-from modelpick.fitting.mixed.starts import SAME_PEAK
+from modelpick.fitting.mixed.starts import SAME_PEAK, worth_further_starts
 from modelpick.fitting.mixed.structure import Structure
 from modelpick.fitting.model import Model
 from modelpick.fitting.newton import Peak
@@ -86,6 +86,10 @@ class NormalFit(MixedFit):
     def objective(self) -> Profile:
         """In the random effects' parameters alone."""
         return self._peak.likelihood
+
+    @property
+    def doubtful(self) -> bool:
+        return worth_further_starts(self._peak, self.roots, self._summary.marginal.layout.work, True)
 
     @lazy
     def point(self) -> Point:

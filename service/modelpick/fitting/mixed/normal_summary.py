@@ -36,7 +36,8 @@ class NormalSummary:
         self.mean_weight = float(metric.sum()) / sample.n
         self.weights = metric / self.mean_weight
         self.log_precisions = np.log(self.weights / sample.weights) if sample.weighting.precisions is not None else None
-        regressors, residuals = basis.regressors.rows(slice(None)), model.linear_response - model.offset
+        columns = basis.regressors.mixed(np.eye(basis.regressors.size + 1)[:, :-1]).rows(slice(None))  # one line spare
+        regressors, residuals = columns[:-1], np.subtract(model.linear_response, model.offset, out=columns[-1])
         size, self._least_squares = float(abs(residuals).max()), np.zeros(len(regressors))
         for _ in range(2):  # the second pass recovers what a large mean rounds away
             step = regressors @ (self.weights * residuals) / sample.n
@@ -44,7 +45,7 @@ class NormalSummary:
             self._least_squares += step
         largest = float(abs(residuals).max())
         self.unit, self.nearly_exact = largest or 1.0, largest <= _NEARLY_EXACT * size
-        columns = np.vstack([regressors, residuals / self.unit])
+        residuals /= self.unit
         self.marginal = Marginal(structure.groupings, structure.z, columns, self.weights)
         of_precisions = 0.0 if self.log_precisions is None else float(self.log_precisions.sum()) / 2
         self.log_jacobian = of_precisions - sample.n * math.log(self.unit)

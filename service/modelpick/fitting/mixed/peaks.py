@@ -72,9 +72,8 @@ class Climber:
 
     def _highest(self, peak: Peak[Integral]) -> Peak[Integral]:
         """Of that peak and those that other covariances lead to."""
-        integrator, roots, family, structure = self._integrator, peak.likelihood.roots, _family(peak), self._structure
-        work = structure.z.size if structure.scalar else structure.layout.work
-        if not worth_further_starts(peak, roots, work, self._thorough):
+        integrator, roots, family = self._integrator, peak.likelihood.roots, _family(peak)
+        if not worth_further_starts(peak, roots, self._structure.work, self._thorough):
             return peak
         lost = not peak.converged and self.plain(family).likelihood.family is family
         coefficients = self.plain(family).point.theta if lost else peak.point.theta[: -roots.size]

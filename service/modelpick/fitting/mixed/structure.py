@@ -145,6 +145,11 @@ class Structure:
     def layout(self) -> Layout:
         return Layout(self.groupings)
 
+    @property
+    def work(self) -> float:
+        """Of one evaluation of the likelihood outside the normal family, in rows."""
+        return self.z.size if self.scalar else self.layout.work
+
     def roots(self, information: float, widest: float = np.inf) -> Roots:
         """With a scale of 1. `information` is what all the rows have on a shift of the predictor."""
         counts = np.array([grouping.levels for grouping in self.groupings for _ in range(grouping.width)])

@@ -1,7 +1,7 @@
 """Subsets of any kind of model but least squares, by maximum likelihood.
 
 Every fit starts from one anchor, which moves only while a single thread is at work. So a fit depends on its terms
-alone, whichever thread makes it and whenever.
+alone, whichever thread makes it and whenever. A search that takes a `Shortcut` keeps to one thread.
 """
 
 import math
@@ -31,7 +31,8 @@ _SECONDS_PER_FIT, _SECONDS_PER_ROW, _SECONDS_PER_PRODUCT = 1.2e-4, 4e-8, 4e-10
 _SHORTEST_RUN = 4  # fits that are made at once
 _STARTS = 6  # about how many climbs a family with several peaks takes
 _TRACE_SHARE = 0.25  # of a fit's cost
-_DEAR_CLIMB = 1e-3  # seconds; from here on the interpreter's share of it is small
+_DEAR_FIT = 1e-3  # seconds
+_DEAR_CLIMB = 3e-3  # seconds; below this, threads lose more in fights over the interpreter than they gain
 _SHORTCUT_TERMS = 6  # with fewer, nearly every candidate would be checked
 _CHEAP_FULL_MODEL = 1.0  # seconds
 _DEVIANCE_MARGIN = 1e-6  # for the fitter's tolerance
@@ -92,7 +93,7 @@ class LikelihoodScorer(Scorer):
         typical = len(model.design.names) / 2
         self.threaded = bool(self._climb_costs(typical) > _DEAR_CLIMB)
         # A dear fit is not made twice, least of all once time has run out.
-        self._keeps_reports = averaging or bool(self._fit_costs(typical) > _DEAR_CLIMB)
+        self._keeps_reports = averaging or bool(self._fit_costs(typical) > _DEAR_FIT)
         wants_c_hat = given_c_hat is None and (
             CRITERIA[criterion].needs == "c_hat" if criterion else model.family.variance is not None
         )

@@ -9,6 +9,7 @@ from modelpick.arrays import Indices
 from modelpick.fitting.fit import Fit, Fitter
 from modelpick.fitting.general.fit import RowwiseFit
 from modelpick.fitting.general.fitter import GeneralFitter
+from modelpick.fitting.mixed.fit import MixedFit
 from modelpick.fitting.mixed.generalised_fit import GeneralisedFitter
 from modelpick.fitting.mixed.normal_fit import NormalFitter
 from modelpick.fitting.newton import maximise
@@ -18,7 +19,7 @@ _SAME_PEAK = 1e-4  # in log-likelihood
 
 
 def nearest_peak(fitter: Fitter, columns: Indices, near: Fit | None) -> Fit | None:
-    """None unless that is a proper fit, and `attempt` could have tried further starts."""
+    """None if that is no proper fit, or this kind of model has no such climb."""
     fit: Fit | None = None
     if isinstance(fitter, NormalFitter | GeneralisedFitter):
         fit = fitter.attempt(columns, cast(Any, near), thorough=False)
@@ -48,6 +49,8 @@ class Shortcut:
     def fit(self, columns: Indices, near: Fit | None) -> tuple[Fit, bool | None]:
         """With whether one climb reached the highest peak; None if that was not checked."""
         quick = nearest_peak(self._fitter, columns, near)
+        if isinstance(quick, MixedFit) and not quick.doubtful:
+            return quick, True
         if quick and not self._needs_check(quick):
             return quick, None
         fit = self._fitter.attempt(columns, near)
