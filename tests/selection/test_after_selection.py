@@ -84,6 +84,16 @@ def test_intervals_hold_those_of_the_full_model(api, path, fields):
         assert answer["predictions"]["mean_lower"] == pytest.approx(expected, rel=1e-5)
 
 
+def test_idle_terms_that_tic_chose_on_few_clusters_are_covered(api):
+    random, firm, misses = np.random.default_rng(0), np.arange(120) % 8, []
+    for _ in range(250):
+        *x, noise = random.normal(size=(6, 120)) + random.normal(size=(6, 8))[:, firm]
+        data = as_data({f"x{j}": column for j, column in enumerate(x)} | {"y": 2 * x[0] + x[1] + noise, "firm": firm})
+        rows = api.post("subsets", data=data, formula="y ~ . - firm", clusters="firm")["after_selection"]
+        misses += [not row["lower"] <= 0 <= row["upper"] for row in rows if row["name"] in ("x2", "x3", "x4")]
+    assert len(misses) > 150 and np.mean(misses) < 0.05
+
+
 def test_a_warning_of_only_the_full_models_predictions_says_so(api):
     blocks, y = larger_problem(1, k=2, n=60)
     request = {"data": as_data(blocks | {"twin": 2 * blocks["x2"], "y": y + blocks["x1"]}), "formula": "y ~ ."}

@@ -83,7 +83,7 @@ class _Gaps:
 
     def __init__(self, scorer: Scorer, chosen: Chosen, full: Estimates, margins: Margins) -> None:
         over_chosen, over_full = np.maximum(margins.over_chosen, 0), margins.over_full
-        context, self._variance_ratio = scorer.context, 1.0
+        context, self._variance_ratio, self._by_tic = scorer.context, 1.0, scorer.criterion_name == "tic"
         if context.least_squares:  # from n log RSS to t^2, and from each model's residual variance to a common one
             df, full_df = context.n + 1 - chosen.k, context.full_rss / context.full_variance
             over_chosen, over_full = np.expm1(over_chosen / context.n) * df, np.expm1(over_full / context.n) * full_df
@@ -93,7 +93,7 @@ class _Gaps:
         self._margins = list(zip(over_chosen.tolist(), over_full.tolist(), strict=True))
         self._estimates = np.array([chosen.estimates.values, chosen.estimates.std_errors, full.values, full.std_errors])
 
-    def of(self, place: int, term: int) -> tuple[float, float]:
+    def of(self, place: int, term: int, robust_error: float) -> tuple[float, float]:
         """The changes in the full model's estimate between which the term would be dropped. NaN if not known."""
         estimate, error, full_estimate, full_error = self._estimates[:, place].tolist()
         margin, full_margin = self._margins[term]
@@ -107,6 +107,12 @@ class _Gaps:
         if not math.isnan(full_margin):
             width = _half_width(full_estimate, full_error, full_margin)
             low, high = max(low, -full_estimate - width), min(high, -full_estimate + width)
+        if self._by_tic:
+            # Its price is twice the robust variance. The rivals' traces show that too noisily, and most of all when a
+            # term was chosen for their noise.
+            width = min(math.sqrt(2) * robust_error, abs(full_estimate))
+            ends = [-full_estimate - width, -full_estimate + width, *((low, high) if low < high else ())]
+            low, high = min(ends), max(ends)
         return (0.0, 0.0) if low >= high else (low, high)
 
 
@@ -143,7 +149,7 @@ def after_selection(
             np.array(full.intervals(places, level)).T.tolist(),
         )
         return [
-            _coefficient(name, gaps.of(place, term) if term >= 0 else (0.0, 0.0), *interval)
+            _coefficient(name, gaps.of(place, term, interval[1]) if term >= 0 else (0.0, 0.0), *interval)
             for (place, name), term, interval in zip(rows.items(), terms, intervals, strict=True)
         ]
     return OUT_OF_TIME
