@@ -144,7 +144,7 @@ def test_sampling_weights_leave_efrons_stages_one_to_a_row(api):
     expected = optimize.minimize(lambda beta: -log_partial(d, predictor(d, beta), weights), [0, 0])
     found = fitted(api, d, sampling_weights="w")
     assert field(found["coefficients"]) == pytest.approx(expected.x, abs=1e-5)
-    assert (found["n_events"], found["proportional_hazards"]) == (d["event"].sum(), None)
+    assert found["n_events"] == d["event"].sum()
 
 
 def test_the_test_of_proportional_hazards_is_the_score_test_of_a_trend(api):
@@ -154,16 +154,30 @@ def test_the_test_of_proportional_hazards_is_the_score_test_of_a_trend(api):
     times = np.unique(d["time"])
     hazards = [d["event"][d["time"] == t].sum() / ((d["entry"] < t) & (d["time"] >= t)).sum() for t in times]
     clock = dict(zip(times, 1 - np.append(1, 1 - np.array(hazards)).cumprod(), strict=False))
-    score = np.vstack([x, x * [clock[time] for time in d["time"]]]) @ d["event"]
+    scores = np.zeros((4, ones.size))
     information = np.zeros((4, 4))
-    for _, time, _, risks in deaths_in_turn(d, predictor(d, beta), ones, True):
-        both = np.vstack([x, x * clock[time]])
-        score -= both @ risks / risks.sum()
+    for site, time, _, risks in deaths_in_turn(d, predictor(d, beta), ones, True):
+        both, dying = np.vstack([x, x * clock[time]]), d["event"] * (d["site"] == site) * (d["time"] == time)
+        scores += (both - (both @ risks / risks.sum())[:, None]) * (dying / dying.sum() - risks / risks.sum())
         information += np.cov(both, aweights=risks, bias=True)
-    places = [0, 1, 2], [0, 1, 3], [0, 1, 2, 3]
+    score, places = scores.sum(axis=1), ([0, 1, 2], [0, 1, 3], [0, 1, 2, 3])
     expected = [score[own] @ np.linalg.solve(information[np.ix_(own, own)], score[own]) for own in places]
     assert field(found["proportional_hazards"], "statistic") == pytest.approx(expected)
     assert field(found["proportional_hazards"], "p_value") == pytest.approx(stats.chi2.sf(expected, [1, 1, 2]))
+
+    efficient = scores[2:] - information[2:, :2] @ np.linalg.solve(information[:2, :2], scores[:2])
+    sums = efficient @ (d["ward"][:, None] == np.arange(12))
+    expected = [*score[2:] ** 2 / (sums**2).sum(axis=1), score[2:] @ np.linalg.solve(sums @ sums.T, score[2:])]
+    assert field(fitted(api, d, clusters="ward")["proportional_hazards"], "statistic") == pytest.approx(expected)
+
+
+def test_wards_whose_hazards_differ_in_shape_do_not_pass_for_a_drift(api):
+    random, ward, p_values = np.random.default_rng(0), np.arange(400) % 10, []
+    for _ in range(100):
+        time = random.exponential(size=400) ** random.lognormal(0, 0.4, 10)[ward]
+        columns = {"time": time, "event": np.ones(400), "x": random.normal(size=10)[ward], "ward": 1.0 * ward}
+        p_values.append(fitted(api, columns, "Surv(time, event) ~ x", clusters="ward")["proportional_hazards"][0])
+    assert np.mean(field(p_values, "p_value") < 0.05) < 0.08
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -13,6 +13,7 @@ import numpy as np
 
 from modelpick.arrays import Indices, Mask, Matrix, Vector
 from modelpick.criteria.definitions import Context
+from modelpick.data.dependence import Rows
 from modelpick.errors import Refusal
 from modelpick.families.family import Family, Part
 from modelpick.families.observations import Observations
@@ -141,7 +142,7 @@ class Fit(ABC):
         """The fit whose estimates a table shows, which need not be the one by maximum likelihood."""
         return self
 
-    def details(self) -> dict[str, Any]:
+    def details(self, rows: Rows) -> dict[str, Any]:
         """The fields that this kind of model adds to the answer of /v1/fits."""
         return {}
 

@@ -131,7 +131,7 @@ class FittedModel(Result):
     concordance: float | None = None
     """Of a Cox model: Harrell's, within strata, on the rows that it was fitted to."""
     proportional_hazards: list[ProportionalHazardsTest] | None = None
-    """Of a Cox model: a test for each term, and then for all. Null under `sampling_weights`."""
+    """Of a Cox model: a test for each term, and then for all."""
     random_effects: list[RandomEffects] | None = None
     """Of a mixed model: one for each random term in the formula's order, with `a/b` as `a` and then `a:b`."""
     reml_criterion: float | None = None
@@ -231,7 +231,7 @@ def report_fit(model: Model, source: Source, options: FitOptions, new_data: Tabl
         sketch=sketch_if_nonlinear(shown),
         spline=spline_of(shown, covariance),
         **_derivatives(fit, options.include),
-        **fit.details(),
+        **fit.details(rows),
         # Last, since the errors and predictions add their warnings to the sample's.
         **model.sample.summary(*shown.notices(), *overdispersion_notices(fit)),
     )

@@ -540,7 +540,7 @@ class FittedModel(Result):
     concordance: float | None
     """Of a Cox model: Harrell's, within strata, on the rows that it was fitted to."""
     proportional_hazards: list[ProportionalHazardsTest] | None
-    """Of a Cox model: a test for each term, and then for all. Null under `sampling_weights`."""
+    """Of a Cox model: a test for each term, and then for all."""
     random_effects: list[RandomEffects] | None
     """Of a mixed model: one for each random term in the formula's order, with `a/b` as `a` and then `a:b`."""
     reml_criterion: float | None
@@ -892,7 +892,7 @@ class ProportionalHazardsTest(Result):
     term: str
     """A term of the formula, or `GLOBAL` for all at once."""
     statistic: float | None
-    """The score statistic; null where the events are at too few times to show a drift."""
+    """The score statistic; null where the events are at too few times, or in too few clusters, to show a drift."""
     df: int
     """Of its chi-square distribution."""
     p_value: float | None

@@ -1,7 +1,8 @@
 """A fitted Cox model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from modelpick.arrays import Indices, Mask, Matrix, Vector
 from modelpick.budget import map_shared, scratch
 from modelpick.criteria.definitions import Context
+from modelpick.data.dependence import Rows
 from modelpick.errors import Refusal, quote, quote_all
 from modelpick.fitting.cox.baseline import Baseline
 from modelpick.fitting.cox.cohort import Cohort
@@ -130,24 +132,24 @@ class CoxFit(Fit):
     def terms(self) -> Terms:
         return self._risks.terms(self.whitening)
 
-    def _proportional_hazards(self) -> list[ProportionalHazardsTest] | None:
-        """None under sampling weights, where the information is not the score's variance."""
-        if self.cohort.weighting.kind == "sampling_weights":
-            return None
+    def _proportional_hazards(self, rows: Rows) -> list[ProportionalHazardsTest]:
         if not self.kept.size:
             return []
         design, sizes = self.model.design, np.hypot.reduce(self.to_coefficients, axis=1)
         combinations = np.linalg.inv(self.to_coefficients / sizes[:, None]).T
         edges = pairwise(np.searchsorted(self.kept, design.starts).tolist())
         columns = {label: combinations[a:b] for label, (a, b) in zip(design.labels, edges, strict=True) if a < b}
-        return proportional_hazards_tests(self._risks, self.whitening, columns)
+        return proportional_hazards_tests(self._risks, self.whitening, columns, rows)
 
     def _concordance(self) -> float | None:
         with scratch():
             return defined(concordance(self._risks.predictor, self.cohort.sets, self.model.sample.weights))
 
-    def details(self) -> dict[str, Any]:
-        work = {"concordance": self._concordance, "proportional_hazards": self._proportional_hazards}
+    def details(self, rows: Rows) -> dict[str, Any]:
+        work: dict[str, Callable[[], object]] = {
+            "concordance": self._concordance,
+            "proportional_hazards": partial(self._proportional_hazards, rows),
+        }
         found = map_shared(lambda name: work[name](), list(work), self._risks.predictor.size)
         ties = "efron" if self.cohort.efron else "breslow"
         return {"ties": ties, "n_events": self.n_events, **dict(zip(work, found, strict=True))}

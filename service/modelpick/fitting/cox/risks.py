@@ -15,6 +15,7 @@ from modelpick.fitting.objective import Deaths, Terms
 from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.lazy import lazy
 from modelpick.numerics.columns import Columns, Runs, batches
+from modelpick.numerics.factorise import RowValues
 
 LARGEST_PREDICTOR = 600.0  # whose exponential can still be summed
 
@@ -88,8 +89,7 @@ class Risks:
 
     def _score_and_squares(self, scale: Vector | None = None) -> tuple[Vector, Matrix]:
         sets, columns, events = self.sets, self.regressors.columns, self.cohort.weighted_events
-        steps = self.denominators.hazards, self._hazards_of_dying
-        hazards = sets.sum_by_spell(*(steps if scale is None else (scale * step for step in steps)))
+        hazards = self._by_spell(self.denominators.hazards, self._hazards_of_dying, scale)
 
         def in_run(start: int, stop: int) -> tuple[Vector, Matrix]:
             observed = events[start:stop] * (1.0 if scale is None else scale.take(sets.fatal_sets[start:stop]))
@@ -152,32 +152,45 @@ class Risks:
         A row adds its own term if it dies, and takes its expected deaths from the terms of the sets that it is in.
         """
         sets, sums, died = self.sets, self.denominators, self.cohort.died
-        columns, whitened = self.regressors.columns, self.regressors.mixed(whitening)
+        columns, whitened, factors = self.regressors.columns, self.regressors.mixed(whitening), self._factors()
+        values = died * (self.predictor - (sums.logs / self.cohort.deaths).take(sets.fatal_sets)) + factors[0]
+        deaths = Deaths(whitened, died, factors[0])
         # The scores are kept, unless they would take far more room than both the design and the sets' means.
-        kept = not columns.dummies or 4 * sets.first.size > died.size
-        cells = columns.size * (sets.first.size + 4 * sets.times.size + kept * died.size)
-        reserve_cells(cells + 8 * died.size, "the rows' scores")
-        residuals = died - self.relative * sets.sum_by_spell(sums.hazards, self._hazards_of_dying).take(sets.spells)
-        values = died * (self.predictor - (sums.logs / self.cohort.deaths).take(sets.fatal_sets)) + residuals
-        deaths, factors = Deaths(whitened, died, residuals), np.array([residuals, self.relative, died])
-        if kept:
-            plain = self.regressors.plain.copied_rows(0, died.size)
+        if columns.dummies and 4 * sets.first.size <= died.size:
+            return Terms(values, self.scores(whitening), deaths=deaths)
+        reserve_cells(columns.size * (sets.first.size + 4 * sets.times.size + died.size), "the rows' scores")
+        plain = self.regressors.plain.copied_rows(0, died.size)
 
-            def finish(some: slice) -> None:
-                means = _Means(*(part[some] for part in self._means))
-                _to_scores(plain[some], factors, self._gains(means), sets.spells, means.averages, sets.fatal_sets)
+        def finish(some: slice) -> None:
+            means = _Means(*(part[some] for part in self._means))
+            _to_scores(plain[some], factors, self._gains(means), sets.spells, means.averages, sets.fatal_sets)
 
-            map_shared(finish, batches(*plain.shape), died.size)
-            return Terms(values, lambda rows: whitened.from_columns(plain[:, rows]), deaths=deaths)
-        gains = self._gains(means := _Means(*map(whitened.from_columns, self._means)))
+        map_shared(finish, batches(*plain.shape), died.size)
+        return Terms(values, lambda rows: whitened.from_columns(plain[:, rows]), deaths=deaths)
 
-        def scores(rows: slice) -> Matrix:
-            block = whitened.rows(rows)
+    def scores(self, mixing: Matrix, scale: Vector | None = None) -> RowValues:
+        """Combinations of the rows' score residuals. With `scale`, each set's term is multiplied by its own."""
+        sets, mixed, factors = self.sets, self.regressors.mixed(mixing), self._factors(scale)
+        reserve_cells(len(mixing) * (sets.first.size + 4 * sets.times.size), "the rows' scores")
+        gains = self._gains(means := _Means(*map(mixed.from_columns, self._means)), scale)
+
+        def of_rows(rows: slice) -> Matrix:
+            block = mixed.rows(rows)
             _to_scores(block, factors[:, rows].copy(), gains, sets.spells[rows], means.averages, sets.fatal_sets[rows])
             return block
 
-        return Terms(values, scores, deaths=deaths)
+        return of_rows
 
-    def _gains(self, means: _Means) -> Matrix:
+    def _by_spell(self, survived: Matrix, fatal: Matrix, scale: Vector | None) -> Matrix:
+        return self.sets.sum_by_spell(*((survived, fatal) if scale is None else (scale * survived, scale * fatal)))
+
+    def _factors(self, scale: Vector | None = None) -> Matrix:
+        """For `_to_scores`: the rows' martingale residuals, risks and deaths."""
+        reserve_cells(8 * self.relative.size, "the rows' residuals")
+        died = self.cohort.died if scale is None else self.cohort.died * scale.take(self.sets.fatal_sets)
+        hazards = self._by_spell(self.denominators.hazards, self._hazards_of_dying, scale)
+        return np.array([died - self.relative * hazards.take(self.sets.spells), self.relative, died])
+
+    def _gains(self, means: _Means, scale: Vector | None = None) -> Matrix:
         """Each spell's hazards times the means, over the sets that it is in."""
-        return self.sets.sum_by_spell(self._moments(means, True), self._moments(means, False))
+        return self._by_spell(self._moments(means, True), self._moments(means, False), scale)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from modelpick.arrays import Cube, Indices, Mask, Matrix, Vector
+from modelpick.data.dependence import Rows
 from modelpick.errors import Refusal
 from modelpick.families.family import Part
 from modelpick.families.fitted import Fitted
@@ -97,7 +98,7 @@ class RowwiseFit(Fit):
     def notices(self) -> list[Notice]:
         return self._diagnosis.notices()
 
-    def details(self) -> dict[str, Any]:
+    def details(self, rows: Rows) -> dict[str, Any]:
         return {"tail": self.model.tail} if self.model.tail else {}
 
     @lazy

@@ -10,6 +10,7 @@ import numpy as np
 
 from modelpick.arrays import Cube, Indices, Mask, Matrix, Vector
 from modelpick.budget import reserve_cells
+from modelpick.data.dependence import Rows
 from modelpick.errors import Refusal
 from modelpick.families.observations import Observations
 from modelpick.families.simulation import simulate
@@ -117,7 +118,7 @@ class MixedFit(Fit):
         prefix = f"{self.model.spec.subject}: " if self.model.spec.path else ""
         return self.fixed.notices() + [Notice(code, prefix + detail) for code, detail in self._findings()]
 
-    def details(self) -> dict[str, Any]:
+    def details(self, rows: Rows) -> dict[str, Any]:
         root = self.effect_unit * self._rounded[0]
         return {"random_effects": [random_effects(self.structure, term, root) for term in self.structure.terms]}
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.budget import reserve_cells, scratch
+from modelpick.data.dependence import Rows
 from modelpick.errors import Refusal
 from modelpick.fitting.general.fit import RowwiseFit
 from modelpick.fitting.general.fitter import SQUARES_PER_FIT, GeneralFitter
@@ -111,8 +112,8 @@ class GeneralisedFit(MixedFit):
             return without_residuals()
         return None if regular else self.fixed.problem(allow_separation)
 
-    def details(self) -> dict[str, object]:
-        return super().details() | {"quadrature_points": self._points}
+    def details(self, rows: Rows) -> dict[str, object]:
+        return super().details(rows) | {"quadrature_points": self._points}
 
     def unit_terms(self) -> Terms | None:
         return self.objective.terms(self.point.theta, self.whitening)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.data.dependence import Rows
 from modelpick.errors import Refusal
 from modelpick.families.family import Part
 from modelpick.fitting.general.fit import RowwiseFit
@@ -204,10 +205,10 @@ class NormalFit(MixedFit):
         gradients[:, self._least_squares.size] = 2 * np.square(self.root.T @ z).sum(axis=0)
         return gradients
 
-    def details(self) -> dict[str, Any]:
+    def details(self, rows: Rows) -> dict[str, Any]:
         shown = self.reported
         shares = explained_shares(shown.fixed, shown.effect_unit, shown._relative_root)
-        return MixedFit.details(shown) | shares | {"reml_criterion": shown._reml_criterion()}
+        return MixedFit.details(shown, rows) | shares | {"reml_criterion": shown._reml_criterion()}
 
     def _reml_criterion(self) -> float | None:
         """It depends on the regressors' units, so it is taken from the basis back to the design's own columns."""
