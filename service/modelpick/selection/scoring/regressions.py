@@ -13,7 +13,9 @@ from modelpick.arrays import Indices, Mask, Masks, Matrix, Vector, inlined, kern
 from modelpick.budget import checkpoint, reserve_cells, scratch
 from modelpick.criteria.definitions import Fits
 from modelpick.fitting.linear.least_squares import LeastSquares
+from modelpick.numerics.factorise import inverse_of_lower
 from modelpick.numerics.orthogonal import dot
+from modelpick.numerics.products import times
 
 WIDE, HUGE, _MOST_HUGE = 8, 100, 4  # a term's columns, and a count of terms
 _WORK_PER_CALL = 40_000_000
@@ -157,8 +159,9 @@ class Regressions:
         self._least_squares, self._with_estimates = least_squares, with_estimates
         factor, starts = least_squares.factor, least_squares.starts
         self._widths = widths = np.diff(starts)
+        self._full_rank = least_squares.rank == starts[-1]
         # Which column is aliased depends on the order, though the fit does not.
-        any_order = not with_estimates or least_squares.rank == starts[-1]
+        any_order = not with_estimates or self._full_rank
         order = np.argsort(np.where(widths >= WIDE, -widths, 0) * any_order, kind="stable")
         self._huge, self._others = np.split(order, [min(int((widths >= HUGE).sum()), _MOST_HUGE) * any_order])
         self._height = factor.coordinates.shape[1] - factor.intercept
@@ -210,12 +213,30 @@ class Regressions:
         if huge.tobytes() not in self._starts:
             terms = np.append(huge, self._others)
             start = self._after_intercept(terms)
-            if huge.size:
+            if huge.size and self._full_rank:
+                start = self._without_huge(start, self._places(huge))
+            elif huge.size:
                 stack = self._run(start, terms, (np.arange(terms.size) < huge.size)[None], self._blank(1), final=False)
                 rank, rows = stack.ranks[-1], self._widths[self._others].sum() + 2
                 start = _Start(stack.rows[-rows:, : self._height + rank].copy(), stack.kept[:rank])
             self._starts[huge.tobytes()] = start
         return self._starts[huge.tobytes()]
+
+    def _without_huge(self, start: _Start, places: Indices) -> _Start:
+        """From the design's dual basis, in which the other columns' duals span all that these ones do not."""
+        factor, height = self._least_squares.factor, self._height
+        first, width = int(factor.intercept), len(factor.coordinates) - 1
+        duals = np.zeros((height, width - first))
+        duals[: width - first] = inverse_of_lower(factor.coordinates[first:width, first:width])
+        others = np.linalg.qr(np.delete(duals, places - first, axis=1))[0]
+        duals = duals[:, places - first]
+        duals -= times(others, times(others.T, duals))  # now of these columns alone
+        huge, rest = np.split(start.level, [places.size])
+        multiples = times(rest[:, :height], duals)
+        level = np.hstack([rest - times(multiples, huge), -multiples])
+        of_intercept = rest[_VARIANCES, height:] + np.sum((duals @ huge[:, height:]) ** 2, axis=0)
+        level[_VARIANCES, height:] = np.append(of_intercept, np.vecdot(duals.T, duals.T))
+        return _Start(level, np.append(start.kept, places))
 
     def _regress(self, masks: Masks) -> Regressed:
         """For models with the same huge terms."""
