@@ -35,10 +35,16 @@ class Cells:
             variable += step[self.codes]
 
 
+def _cell_codes(levels: Indices, clusters: Indices) -> Indices:
+    """In a panel each row is a cell of its own, and then the rows' order is the quickest to sum in."""
+    cells = crossed(levels, clusters)
+    return np.arange(cells.size) if cells is not levels and cells.max() + 1 == cells.size else cells
+
+
 def cells_of(factors: list[Indices], clusters: Indices, weights: Vector) -> list[Cells]:
     """A row counts in other factors' shares only as far as the factors within clusters leave it a residual."""
     found, counted = [], weights
-    all_cells = [crossed(levels, clusters) for levels in factors]
+    all_cells = [_cell_codes(levels, clusters) for levels in factors]
     totals = [np.bincount(cells, weights).astype(float) for cells in all_cells]
     for levels, cells, total in zip(factors, all_cells, totals, strict=True):
         if cells is levels and len(factors) > 1:

@@ -5,6 +5,7 @@ import platform
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_SMALL_BLOCK, _LARGEST_KEPT_BLOCK, _MOST_KEPT = 256 << 10, 32 << 20, 1 << 30  # glibc keeps no larger block
 
 
 def share_arenas() -> None:
@@ -13,12 +14,11 @@ def share_arenas() -> None:
         _GLIBC.mallopt(_M_ARENA_MAX, 2)
 
 
-def reuse_large_blocks(reuse: bool) -> None:
-    """Reusing freed blocks saves page faults, but they stay resident meanwhile. 32 MiB is the most that glibc keeps."""
+def keep_freed_memory(size: float) -> None:
+    """Up to so many bytes. Reusing them saves page faults, but they stay resident meanwhile."""
     if _GLIBC:
-        largest = 32 << 20 if reuse else 256 << 10
-        _GLIBC.mallopt(_M_MMAP_THRESHOLD, largest)
-        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2 * largest)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK if size else _SMALL_BLOCK)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, int(min(max(size, 2 * _SMALL_BLOCK), _MOST_KEPT)))
 
 
 def return_freed_memory() -> None:

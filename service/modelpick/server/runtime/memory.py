@@ -15,14 +15,14 @@ from dataclasses import dataclass, field
 import psutil
 
 from modelpick.budget import NoRoom, TooLarge
-from modelpick.server.runtime.allocator import return_freed_memory, reuse_large_blocks
+from modelpick.server.runtime.allocator import keep_freed_memory, return_freed_memory
 
 MIB = 2**20
 _SMALL_CLAIM = 8 * MIB
 _LARGE_SHARE = 0.9  # of the capacity; the rest is kept for small claims, so that large ones cannot crowd them out
 _LOADED_LATER = 64 * MIB  # matplotlib, and the other libraries' code and buffers, once they are used
 _TIGHT_SHARE = 0.25  # of the capacity; beyond it, freed memory is worth more than the time saved by reusing it
-_TRIM_SHARE = 0.02  # of the capacity; smaller leftovers are not worth returning
+_TRIM_SHARE = 0.05  # of the capacity; smaller leftovers are not worth returning
 _LOOK_EVERY_S = 0.01
 _TRIM_EVERY_S = 0.1
 _LETTING_GO_S = 0.25  # time for a request that has ended to free its arrays
@@ -58,6 +58,10 @@ class Memory:
         self._idle = self._process.memory_info().rss
         self.capacity = self.limit - self._idle
         self.largest_claim = max(0, int(_LARGE_SHARE * self.capacity) - _LOADED_LATER)
+        self._set_allocator()
+
+    def _set_allocator(self) -> None:
+        keep_freed_memory(0 if self._tight else _TRIM_SHARE * self.capacity)
 
     def _spent_exceeds(self, size: float) -> bool:
         """Whether more than this is resident beyond the idle size, once the allocator has returned what it can."""
@@ -99,7 +103,7 @@ class Memory:
         tight = self.held > (_SMALL_CLAIM if self._tight else _TIGHT_SHARE * self.capacity)
         if tight != self._tight:
             self._tight = tight
-            reuse_large_blocks(not tight)
+            self._set_allocator()
 
     def take_if_free(self, claim: Claim, size: int, what: str) -> bool:
         with self._changed:
