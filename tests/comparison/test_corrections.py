@@ -5,6 +5,8 @@ import pytest
 from scipy import linalg, stats
 
 from modelpick.comparison.pair import fit_pair, judge_fits
+from modelpick.comparison.tests.corrected_ratio import CorrectedRatio
+from modelpick.comparison.tests.ties import moments_at_a_tie
 from modelpick.comparison.tests.variance import variance_of_sum
 from modelpick.comparison.tests.vuong import VuongOptions
 from modelpick.data.dependence import Rows
@@ -47,6 +49,27 @@ def test_an_absurd_correction_never_names_a_winner(kernels, monkeypatch, side):
     monkeypatch.setattr(Linearised, "optimism", broken)
     fits, evidence = fit_pair(Source(Table.of_columns({"x": x, "z": z, "y": y})), *specs)
     assert judge_fits(fits, evidence, VuongOptions())[0].p_value > 0.2
+
+
+def test_the_moments_at_a_tie_are_those_under_the_geometric_mean_of_the_densities(kernels):
+    y = np.random.default_rng(0).gamma(12, size=300)
+    specs = [ModelSpec(formula="y ~ 1", family=family) for family in ("gamma", "lognormal")]
+    evidence = fit_pair(Source(Table.of_columns({"y": y})), *specs)[1]
+    grid = np.linspace(1e-3, 100, 200_000)
+    winner, loser = (family(*family.fit(y, floc=0)).logpdf(grid) for family in (stats.gamma, stats.lognorm))
+    shares, lead = np.exp((winner + loser) / 2), winner - loser
+    centred = lead - np.average(lead, weights=shares)
+    expected = [np.average(centred**power, weights=shares) for power in (2, 3)]
+    fits = evidence.a.linearised.fit, evidence.b.linearised.fit
+    assert np.mean([moments_at_a_tie(*fits, seed) for seed in range(200)], axis=0) == pytest.approx(expected, rel=0.2)
+
+
+def test_a_winners_rare_large_losses_widen_the_critical_value():
+    """The critical value of a studentised mean of 200 rows that are 1 less an exponential, by simulation."""
+    rows = 1 - np.random.default_rng(0).exponential(size=(40_000, 200))
+    critical = np.quantile(rows.mean(axis=1) / stats.sem(rows, axis=1), 0.975)
+    losses, gains = (CorrectedRatio(1, 200, 199, 200, 200 * third).widening() for third in (-2, 2))
+    assert (stats.t.ppf(0.975, 199) * losses, gains) == (pytest.approx(critical, rel=0.025), 1)
 
 
 def test_folds_widen_the_paired_t_test_as_nadeau_and_bengio_do(api):

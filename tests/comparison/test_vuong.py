@@ -169,6 +169,7 @@ def test_relation_and_invariance_to_swapping_units_order_and_weights(api, a, b, 
 def test_fits_sent_on_as_vectors_give_the_same_comparison(api, pair):
     a, b, relation, boundary = pair
     fits = [api.post("fits", data=DATA, include=PARTS, **model(text)) for text in (a, b)]
+    families = [model(text).get("family") for text in (a, b)]
     first, second = ({key: fit[key] for key in (*PARTS, "n_parameters")} for fit in fits)
     sent_on = api.post("vuong/log-likelihoods", a=first, b=second, relation=relation, boundary=boundary)
     direct = api.post("vuong", data=DATA, a=model(a), b=model(b))
@@ -176,8 +177,11 @@ def test_fits_sent_on_as_vectors_give_the_same_comparison(api, pair):
         direct["lr_test"]["f_p_value"] = None  # vectors do not say whether their models are linear
     for own in ("eigenvalues", "z_test", "variance_test", "lr_test"):
         assert numbers(sent_on[own]) == close_to(numbers(direct[own]), rel=1e-5, abs=1e-6)
-    for own in ("classical_verdict", "verdict", "method"):
+    for own in ("classical_verdict", "method"):
         assert sent_on[own] == direct[own]
+    # Only fits can be simulated, to find the tails in which two families differ. That may withhold a close verdict.
+    withheld = direct["method"] == "nondegenerate" and sent_on["p_value"] < 0.05 < direct["p_value"]
+    assert direct["verdict"] == ("undecided" if withheld and families[0] != families[1] else sent_on["verdict"])
     # Vectors do not show the rows' leverages, which are small here.
     assert sent_on["log10_p_value"] == pytest.approx(direct["log10_p_value"], rel=0.2)
 

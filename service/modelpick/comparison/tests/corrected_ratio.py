@@ -11,7 +11,7 @@ import numpy as np
 from modelpick.arrays import Vector
 from modelpick.budget import map_shared, scratch
 from modelpick.comparison.tests.evidence import Contender, Evidence
-from modelpick.comparison.tests.ties import variance_at_a_tie
+from modelpick.comparison.tests.ties import moments_at_a_tie
 from modelpick.comparison.tests.variance import variance_of_sum
 from modelpick.data.dependence import Rows
 from modelpick.fitting.general.scores import score_products
@@ -23,6 +23,7 @@ from modelpick.results import Test
 
 _SILENT = 1e-6  # a score's variance, beside the 1 of the information equality
 _ABSURD = 5  # times the plain sandwich's optimism. Two rows to a firm, the worst honest case, give about 2.
+_CORNISH_FISHER = (2 * 1.96**2 + 1) / (6 * 1.96)  # the share by which a unit of skewness moves t's 5% critical value
 
 
 class CorrectedRatio(NamedTuple):
@@ -33,10 +34,16 @@ class CorrectedRatio(NamedTuple):
     df: float
     tied_variance: float = 0.0
     """The variance if the two models were equally good, simulated with the tails that the sample may lack."""
+    tied_third_moment: float = 0.0
+    """Of the winner's lead. It is negative if the winner has rare large losses, which a sample may miss."""
 
     def widening(self, added: float = 0.0) -> float:
         """What critical values are multiplied by, in a test that already adds `added` to the variance."""
-        return math.sqrt(max(self.tied_variance / (self.variance + added), 1))
+        if not self.tied_variance:
+            return 1.0
+        larger = max(self.tied_variance, self.variance) + added
+        skewness = self.tied_third_moment / larger / math.sqrt(larger)
+        return max(math.sqrt(self.tied_variance / (self.variance + added)), 1 - _CORNISH_FISHER * skewness, 1)
 
     def test(self) -> Test:
         t = self.value / math.sqrt(self.variance)
@@ -71,8 +78,9 @@ def _of_fits(evidence: Evidence, first: Linearised, second: Linearised, seed: in
     # Families differ in their tails. A sample that misses those both favours the lighter and understates the variance.
     winner, loser = (first, second) if value > 0 else (second, first)
     with scratch():
-        unseen = rows.n * variance_at_a_tie(winner.fit, loser.fit, seed) - evidence.plain_variance
-    return CorrectedRatio(value, spread.variance, df, max(spread.variance + unseen, 0))
+        variance, third_moment = moments_at_a_tie(winner.fit, loser.fit, seed)
+    unseen = rows.n * variance - evidence.plain_variance
+    return CorrectedRatio(value, spread.variance, df, max(spread.variance + unseen, 0), rows.n * third_moment)
 
 
 def _adjusted_trace(model: Contender, rows: Rows) -> float:

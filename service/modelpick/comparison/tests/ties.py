@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from modelpick.arrays import Vector
 from modelpick.budget import reserve_cells
@@ -14,7 +15,6 @@ from modelpick.fitting.model import Model
 from modelpick.numerics.jets import VALUE
 
 _TIED_ROWS = 2000
-_TILT = 0.35  # the winner's share. It is under half because a mixture at a tie keeps more of the loser's tails.
 
 
 def _as_seen_by(model: Model, own: Observations, drawn: Observations, logged: bool) -> Observations:
@@ -28,10 +28,10 @@ def _as_seen_by(model: Model, own: Observations, drawn: Observations, logged: bo
     return replace(own, y=converted(drawn.y), bounds=converted(drawn.bounds))
 
 
-def variance_at_a_tie(winner: RowwiseFit, loser: RowwiseFit, seed: int) -> float:
-    """Of a row's difference in log-likelihood, under a geometric mean of the two fitted densities."""
+def moments_at_a_tie(winner: RowwiseFit, loser: RowwiseFit, seed: int) -> tuple[float, float]:
+    """Second and third central moments of the winner's lead in a row, under the two densities' geometric mean."""
     if not can_simulate(loser.model.observations) or winner.model.levels != loser.model.levels:
-        return 0.0  # a model of levels sees codes, which mean nothing to another
+        return 0.0, 0.0  # a model of levels sees codes, which mean nothing to another
     reserve_cells(_TIED_ROWS * (winner.n_parameters + loser.n_parameters + 60), "the simulated rows")
     rows, ones = representative_rows(loser, _TIED_ROWS, winner), np.ones(_TIED_ROWS)
     first, second = (fit.objective.at_rows(rows, ones) for fit in (winner, loser))
@@ -45,5 +45,7 @@ def variance_at_a_tie(winner: RowwiseFit, loser: RowwiseFit, seed: int) -> float
     support = first.family.support
     differences = differences[np.isfinite(differences) & (support.low <= seen.y) & (seen.y <= support.high)]
     if not differences.size:
-        return 0.0
-    return float(np.cov(differences, aweights=np.exp(_TILT * (differences - differences.max())), ddof=0))
+        return 0.0, 0.0
+    shares = special.softmax(differences / 2)
+    centred = differences - shares @ differences
+    return float(shares @ centred**2), float(shares @ centred**3)

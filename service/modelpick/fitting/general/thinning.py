@@ -9,9 +9,9 @@ from modelpick.fitting.general.fit import RowwiseFit
 
 
 def representative_rows(fit: RowwiseFit, count: int, tie_break: RowwiseFit | None = None) -> Indices:
-    """`count` evenly spaced observations, by fitted mean, so that neither row order nor weighting changes them."""
+    """`count` evenly spaced observations, by fitted mean, which row order, weighting and units leave alone."""
     seen, other = fit.model.observations, tie_break or fit
-    key = fit.predictors[0] + 1e-3 * seen.extra
+    key = fit.predictors[0] / (np.ptp(fit.predictors[0]) or 1) + 1e-3 * seen.extra
     if censored_at_random(seen):
         key += 1e-4 * (seen.y / abs(seen.y).max() + seen.exact)
     for regressors in (other.bases[part].regressors for part in other.model.designs):
