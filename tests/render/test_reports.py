@@ -124,6 +124,7 @@ def test_an_odds_ratio_is_that_of_statsmodels(api, patients):
             {"formula": "Surv(days, died) ~ dose + noise", "family": "cox", "ties": "breslow"},
             ["hazard ratio is below 1 for dose", "partial likelihood (Cox, 1972)", "Breslow's method", "Grambsch"],
         ),
+        ({"formula": "Surv(days, died) ~ dose", "family": "cox", "clusters": "ward"}, ["by robust score tests"]),
         ({"formula": "Surv(days, died) ~ dose", "family": "royston_parmar", "knots": 2}, ["2 inner knots"]),
     ],
 )

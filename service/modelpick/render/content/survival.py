@@ -26,8 +26,10 @@ def add_cox_parts(report: Report, result: FittedModel) -> None:
     ]
     note = "A small p-value says that the hazard ratio changes with time."
     report.add_tables([Table("Are the hazards proportional?", columns, len(tests), note)])
+    robust = result.n_clusters or result.lags is not None or result.weighting == "sampling_weights"
     report.methods.say(
-        "Proportional hazards were checked by score tests on the Kaplan-Meier time scale", references.GRAMBSCH_THERNEAU
+        f"Proportional hazards were checked by {'robust ' if robust else ''}score tests on the Kaplan-Meier time scale",
+        references.GRAMBSCH_THERNEAU,
     )
 
 
