@@ -1,6 +1,7 @@
 """Independent rows or equal clusters, and few parameters."""
 
 import numpy as np
+from scipy import stats
 
 from benchmarks.scenarios.parts import RESPONSES, Scenario, formula, grouped, regressors
 
@@ -92,6 +93,22 @@ def boundary(larger, smaller, n, strength, zero_formula=None, shape=3):
     )
 
 
+def clustered_boundary(count, size, strength):
+    """A normal copula ties a cluster's counts together, so that each is still negative binomial."""
+
+    def draw(random, lead):
+        x, errors = (
+            0.6**0.5 * grouped(random, count, size) + 0.4**0.5 * random.normal(size=count * size) for _ in "xe"
+        )
+        y = stats.nbinom.ppf(stats.norm.cdf(errors), 2, 0.4) * (random.random(x.size) >= lead)
+        return {"x": x, "y": y, "g": np.repeat(np.arange(count), size)}
+
+    a = {"formula": "y ~ x", "family": "zero_inflated_negative_binomial"}
+    b = {"formula": "y ~ 1", "family": "negative_binomial"}
+    name = f"a slope and a zero part, {count} clusters"
+    return Scenario("Boundary", name, draw, a, b, strength, clusters=["g"])
+
+
 def two_shapes(n, strength):
     """Gamma and Weibull tie when the truth is exponential."""
 
@@ -144,6 +161,7 @@ SCENARIOS = [
     boundary("zero_inflated_negative_binomial", "negative_binomial", 200, 0.2),
     boundary("zero_inflated_negative_binomial", "negative_binomial", 100, 0.5, shape=1),
     boundary("zero_inflated_poisson", "poisson", 100, 0.15, "~ x1"),
+    clustered_boundary(40, 10, 0.4),
     rivals("normal", 250, 15, 1, 0.2, 0.3, derivatives=False),
     rivals("normal", 100, 15, 1, 1, 0.6, derivatives=False),
     rivals("heteroskedastic", 100, 6, 1, 0.5, 0.5, derivatives=False),

@@ -91,3 +91,14 @@ def test_a_bootstrap_takes_a_wide_factor(api, smaller, inflation, verdicts):
         "vuong", data={"columns": {"y": y, "x": x, "g": group}}, a=larger, b=smaller | {"family": "poisson"}
     )
     assert (answer["method"], answer["verdict"] in verdicts) == ("parametric_bootstrap", True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_copies_of_a_row_in_its_cluster_add_no_evidence_on_a_boundary(api, seed):
+    random = np.random.default_rng(seed)
+    y = random.negative_binomial(4, 0.5, 300) * (random.random(300) > 0.08)
+    a, b = ({"formula": "y ~ 1", "family": f"{prefix}negative_binomial"} for prefix in ("zero_inflated_", ""))
+    once = api.post("vuong", data={"columns": {"y": y}}, a=a, b=b)
+    copies = {"y": np.repeat(y, 5), "g": np.repeat(np.arange(300), 5)}
+    clustered = api.post("vuong", data={"columns": copies}, clusters="g", a=a, b=b)
+    assert clustered["robust_lr_test"]["statistic"] == pytest.approx(once["robust_lr_test"]["statistic"], rel=0.02)

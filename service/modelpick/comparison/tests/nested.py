@@ -118,7 +118,8 @@ def robust_nested_test(evidence: Evidence, extra: int, nesting: Nesting, alpha: 
     # chi-square. What the fit absorbed does not show there, so the model's own figure is the least.
     spread = evidence.spread(nested=not nesting.boundary_parameters)
     unit = large.linearised.unit if large.linearised else 1.0
-    mean = max(unit * by_model, unit * df, df * spread.variance / statistic)
+    design_effect = evidence.design_effect if nesting.boundary_parameters else 1.0  # Rao and Scott's correction
+    mean = max(unit * max(by_model, df) * design_effect, df * spread.variance / statistic)
     if gains:  # the scores of a shape or a dispersion have long tails, which their sample variance often misses
         return RobustTest.of_gain(gains[0]._replace(mean=max(gains[0].mean, mean)))
     f = statistic / mean
