@@ -15,6 +15,10 @@ PAIRS = {
     "absorbed, nested": ({"formula": "y ~ x1", "absorb": ["firm"]}, "y ~ x1"),
     "absorbed in one": ({"formula": "y ~ x1", "absorb": ["firm", "year"]}, "y ~ x2"),
     "absorbed in both": ({"formula": "y ~ x1", "absorb": ["firm"]}, {"formula": "y ~ x2", "absorb": ["firm"]}),
+    "absorbed in both, nested by three": (
+        {"formula": "y ~ x1 + x2 + x3 + x4", "absorb": ["firm"]},
+        {"formula": "y ~ x2", "absorb": ["firm"]},
+    ),
     "absorbed in both, nested": (
         {"formula": "y ~ x1 + x2", "absorb": ["firm", "year"]},
         {"formula": "y ~ x2", "absorb": ["firm", "year"]},

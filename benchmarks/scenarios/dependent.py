@@ -63,6 +63,15 @@ def in_time(name, model, rho, strength):
     return Scenario("Serial", f"{name}, AR({rho:g})", draw, *pair, strength, options={"serial": True}, bound=HARD)
 
 
+def years_against_a_regressor(rho, strength):
+    def draw(random, lead):
+        (x1, x2, errors), year = autoregression(random, rho, 3, 240), np.arange(240) // 12
+        return {"y": 0.5 * (x1 + x2) + lead * x1 + errors, "x1": x1, "x2": x2, "year": year}
+
+    pair, name = models("y ~ x1 + C(year)", "y ~ x2"), f"year effects in one, AR({rho:g})"
+    return Scenario("Serial", name, draw, *pair, strength, options={"serial": True}, bound=HARD)
+
+
 def forecasts(n, horizon, strength):
     """Each forecast's error is a sum of `horizon` shocks, and half of it is its own."""
 
@@ -142,6 +151,7 @@ SCENARIOS = [
     in_time("year effects", {"formula": "y ~ C(year)"}, 0.7, 3),
     in_time("absorbed year effects", {"formula": "y ~ 1", "absorb": ["year"]}, 0.7, 5),
     in_time("a spline in time", {"formula": "y ~ ns(month, 15)"}, 0.7, 5),
+    years_against_a_regressor(0.7, 1.5),
     in_time("two short episodes", {"formula": "y ~ C(episode)"}, 0.9, 5),
     series(200, 0.7, NESTED, 0.5, derivatives=False),
     forecasts(100, 1, 0.4),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.scenarios.absorbing import PAIRS
-from benchmarks.scenarios.parts import HARD, Scenario, autoregression, models, regressors
+from benchmarks.scenarios.parts import HARD, RESPONSES, Scenario, autoregression, models, regressors
 
 # Each has a family, a kind of weights, and the response given a linear predictor, the weights and x1.
 CAUSES = {
@@ -37,6 +37,28 @@ def panel(kind, firms, years, cause, strength, clustered=False, **more):
     return Scenario("Uneven", name, draw, *pair, strength, ["firm"] * clustered, options=options, **more)
 
 
+def plants(kind, firms, per_firm, sizes, strength, errors="normal", weighted=False, **more):
+    """The clusters are plants, whose rows are much alike. Each effect spans only a few of them."""
+    (family, respond), shared = RESPONSES[errors], "both" in kind
+
+    def draw(random, lead):
+        count = firms * per_firm
+        plant = np.repeat(np.arange(count), random.choice(sizes, count))
+        firm, own = plant // per_firm, random.normal(size=firms)[plant // per_firm]
+        x = {name: values[plant] for name, values in regressors(random, count, 4).items()}
+        eta = 0.3 * (x["x1"] * ("both, nested" not in kind) + x["x2"] * ("in one" in kind or shared))
+        eta += random.normal(size=count)[plant]
+        eta += lead * x["x1"] + 0.4 * own if shared else lead * own
+        w, year = random.lognormal(sigma=0.7, size=count)[plant], random.integers(5, size=plant.size)
+        return x | {"y": respond(random, eta, None), "w": w, "firm": firm, "plant": plant, "year": year}
+
+    name = (
+        f"{kind}, {firms} by {per_firm} clusters of {' or '.join(map(str, sizes))}, {errors}" + ", weighted" * weighted
+    )
+    options = {"sampling_weights": "w"} if weighted else {}
+    return Scenario("Uneven", name, draw, *models(*PAIRS[kind], family), strength, ["plant"], options=options, **more)
+
+
 def policy(states, years, strength):
     """A quarter of the states adopt it halfway. Errors persist, and each state counts by its population."""
 
@@ -61,5 +83,13 @@ SCENARIOS = [
     panel("nested", 40, 4, "sampling weights", 0.8, clustered=True),
     panel("for regions of two", 50, 10, "sampling weights", 0.6, clustered=True),
     panel("as slopes", 80, 4, "noise that grows with the regressor", 1, cost=2),
+    plants("in one", 50, 3, [2, 4, 20], 1.1, cost=2),
+    plants("in both", 50, 2, [8], 0.7, cost=2),
+    plants("absorbed, nested", 400, 3, [2, 4, 20], 0.5, cost=2),
+    plants("absorbed, nested", 400, 3, [6], 0.5, weighted=True, cost=2),
+    plants("absorbed, nested", 400, 3, [6], 0.7, "large counts", cost=4),
+    plants("absorbed in one", 400, 3, [2, 4, 20], 0.6, cost=4),
+    plants("absorbed in both", 400, 2, [8], 0.25, cost=4),
+    plants("absorbed in both, nested by three", 300, 2, [8], 0.25, cost=2),
     policy(50, 10, 1.2),
 ]

@@ -178,6 +178,10 @@ class Robust:
             least += share * float(rows.repeats @ leverages) * self._persistence.least_variance_of_effects(codes)
         return least
 
+    def slow_trace(self) -> tuple[int, float]:
+        """How many of a series' slow movements the mean fits, and their part of the trace, which no residual shows."""
+        return self._persistence.slow_trace() if self.rows.serial and not self.rows.lags_given else (0, 0.0)
+
     def trace(self) -> float:
         """Takeuchi's, for dependent rows. Models that are to be compared should be given the same `lags`."""
         if self.rows.serial:

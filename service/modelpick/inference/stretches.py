@@ -71,7 +71,8 @@ class Persistence:
         cosines = fft.dct(regressors, norm="ortho") * (length / rows.n) ** 0.5
         fitted = int(np.argmin(np.append(np.sum(cosines**2, axis=0) > 0.5, False)))
         self._slow, self._slow_variance = cosines[:, :fitted], 0.0
-        if (periods := max([fitted, *map(_periods, regression.absorbed_codes)])) > _FEWEST:
+        self._periods = periods = max([fitted, *map(_periods, regression.absorbed_codes)])
+        if periods > _FEWEST:
             variance = max(squares / rows.n, regression.dispersion)
             self._slow_variance = variance * _design_effect_of_periods(autocorrelation, length / periods)
 
@@ -91,6 +92,10 @@ class Persistence:
     def least_variances(self, directions: Matrix) -> Vector:
         """By the square of a direction's share in the slow movements, which spares a regressor beside year effects."""
         return np.asarray(self._slow_variance * np.sum((directions @ self._slow) ** 2, axis=1) ** 2)
+
+    def slow_trace(self) -> tuple[int, float]:
+        """How many slow movements the regression fits, and the sum of their least variances."""
+        return self._periods, self._periods * self._slow_variance
 
     def least_variance_of_effects(self, codes: Indices) -> float:
         """The same, for each of an absorbed factor's."""

@@ -20,7 +20,7 @@ from modelpick.inference.variances import RowVariances, shrinkage
 from modelpick.inference.working import Factor, WorkingRegression, cluster_batches, hat_blocks
 
 _NEGLIGIBLE, _TIED = 1e-12, 1e-7  # a leverage, and a difference between two
-_HIDDEN = 0.95  # a leverage from which a cluster alone determines a direction
+HIDDEN = 0.95  # a leverage from which a cluster alone determines a direction
 _LITTLE_FALLBACK = 1e-7  # a share of a row's variance that is not worth a second product
 
 
@@ -55,6 +55,8 @@ class TraceByUnits(NamedTuple):
     trace: Trace
     off_block: Vector
     """For each observation, the sum of the squared entries of the mean's hat matrix outside its own unit."""
+    terms: Vector
+    """Each observation's part of the value. A unit's own term is shared among its rows."""
 
 
 def _squared_lengths(vectors: Matrix) -> Vector:
@@ -72,6 +74,7 @@ class _Sums:
         self.width = self.size + sum(to_chosen.shape[1] for to_chosen in maps)
         self._products, self._pooled = np.zeros((self.size * for_test,) * 2), np.zeros(len(maps))
         self._value = self._observed_noise = 0.0
+        self.by_row = np.zeros(self.repeats.size)
         self.terms: list[Matrix] = []
         """For Satterthwaite's rule: some units' counts, means and sizes."""
 
@@ -79,26 +82,29 @@ class _Sums:
         """For each predictor, what a residual is multiplied by to give the score in the chosen directions."""
         return [mapped.rows(rows) * one.roots[rows] for one, mapped in zip(self.regressions, self.mapped, strict=True)]
 
-    def add_units(self, scores: Matrix, repeats: Vector, twins: Vector | float = 1.0) -> None:
-        """`twins` is how many times over, at most, the residuals repeat one another."""
+    def add_units(self, scores: Matrix, repeats: Vector, twins: Vector | float = 1.0) -> Vector:
+        """Returns their terms. `twins` is how many times over, at most, the residuals repeat one another."""
         squares = _squared_lengths(scores)
         self._value += float(repeats @ squares)
         if self.for_test:
             self._products += (scores * repeats) @ scores.T
             self._observed_noise += float(repeats @ (squares * squares * twins)) / 2
+        return squares
 
     def add_rows(self, rows: slice | Indices, designs: Sequence[Matrix]) -> None:
         repeats, adjusted = self.repeats[rows], [predictor.adjusted(rows) for predictor in self.variances]
         scores = reduce(np.add, (design * one.residuals for design, one in zip(designs, adjusted, strict=True)))
-        self.add_units(scores, repeats, adjusted[0].factors.clip(1, 2))
+        terms = self.add_units(scores, repeats, adjusted[0].factors.clip(1, 2))
         for place, (design, (weights, factors, _, fallback)) in enumerate(zip(designs, adjusted, strict=True)):
             if (some := weights > _LITTLE_FALLBACK).any():
+                terms[some] += _squared_lengths(design[:, some]) * fallback[some]
                 weighted = design[:, some] * (repeats * fallback)[some]
                 self._value += float(np.vdot(weighted, design[:, some]))
                 self._products += weighted @ design[:, some].T if self.for_test else 0
             if self.for_test and (squares := _squared_lengths(design)).any():
                 self._pooled[place] += repeats @ (squares * weights)
                 self.terms.append(np.array([repeats, squares * (1 - weights), squares * factors]))
+        self.by_row[rows] = terms
 
     def trace(self) -> Trace:
         if not (self.for_test and self.terms):
@@ -114,7 +120,7 @@ def _by_rows(sums: _Sums) -> TraceByUnits:
     for run in runs_of(sums.repeats.size, sums.width):
         sums.add_rows(run, sums.designs(run))
     leverages = sums.regressions[0].leverages
-    return TraceByUnits(sums.trace(), leverages * (1 - leverages))
+    return TraceByUnits(sums.trace(), leverages * (1 - leverages), sums.by_row)
 
 
 class _WorkingVariances(NamedTuple):
@@ -140,8 +146,9 @@ class _ByClusters:
         for factor in mean.factors:  # an effect takes from a cluster's residuals only as far as it reaches beyond it
             cells, shares = _cell_shares(factor, sums.repeats, codes)
             self._spanned += factor.leverages * (1 - shares[cells])
-        if mean.factors:
-            self._residuals[0] *= np.sqrt(1 + self._spanned / np.maximum(1 - mean.leverages, 0.5) ** 2)
+            totals = np.bincount(cells, sums.repeats * mean.roots * self._residuals[0])
+            steps = np.sqrt(shrinkage(shares)[1]) - 1  # CR2 along each cell's mean
+            self._residuals[0] += mean.roots * (steps * totals / np.bincount(cells, mean.row_weights))[cells]
         self._hidden = np.zeros((3, self._count))
         """Of what each cluster alone determines: its share of the directions, the sum of its rows' standard deviations
         under the model, and its variance if those rows are independent."""
@@ -196,7 +203,7 @@ class _ByClusters:
                 kernels, free = scaled @ scaled.mT, 1 - leverages
                 means, noises = np.einsum("cii,ci->c", kernels, free), np.einsum("cij,ci->c", kernels**2, free)
                 sums.terms.append(np.array([np.ones(means.size), means, noises * centring / means.clip(1e-300)]))
-                hidden = leverages + self._spanned[members].mean(axis=1, keepdims=True) > _HIDDEN
+                hidden = leverages + self._spanned[members].mean(axis=1, keepdims=True) > HIDDEN
                 if hidden.any():
                     loadings = vectors @ (hidden[..., None] * mapped) / roots
                     self._note_hidden(place, members.ravel(), np.sum(loadings**2, axis=2).ravel())
@@ -221,7 +228,7 @@ class _ByClusters:
         Where most clusters have such terms, as with firm effects, that movement is what the terms stand for.
         """
         shares, deviations, independent = self._hidden
-        if not 0 < np.count_nonzero(shares > 1 - _HIDDEN) < self._count / 2:
+        if not 0 < np.count_nonzero(shares > 1 - HIDDEN) < self._count / 2:
             return Trace()
         excess = (deviations**2 / np.maximum(shares, 1) - independent).clip(0)
         return Trace(float(excess.sum()), float(excess @ excess))
@@ -232,7 +239,7 @@ class _ByClusters:
         reserve_cells(
             count * sums.size + 8 * sums.width * np.bincount(codes)[heavy].max(initial=0), "the clusters' sums"
         )
-        working = self._working_variances() if sums.for_test and heavy.any() else None
+        working = self._working_variances() if heavy.any() else None
         for members in cluster_batches(codes, heavy, sums.width):
             self._adjust(members, working)
         totals, means = np.zeros((sums.size, count)), np.zeros((1, count))
@@ -241,11 +248,11 @@ class _ByClusters:
             if sums.for_test:
                 add_by_code(means, reduce(np.add, map(_squared_lengths, designs))[None], sums.repeats[run], codes[run])
         sums.regressions[0].rows.centre_in_strata(totals)
-        for run in runs_of(count, sums.size):
-            sums.add_units(totals[:, run], np.ones(run.stop - run.start))
+        terms = [sums.add_units(totals[:, run], np.ones(run.stop - run.start)) for run in runs_of(count, sums.size)]
+        sums.by_row += (np.concatenate(terms) / np.bincount(codes, sums.repeats))[codes]
         sums.terms.append(np.array([np.ones(count), means[0], means[0] * self._centring]).compress(~heavy, axis=1))
         unseen = Trace() if sums.regressions[0].rows.serial else self._unseen_dependence()  # a series shows its memory
-        return TraceByUnits(sums.trace() + unseen, self._off_block + self._spanned)
+        return TraceByUnits(sums.trace() + unseen, self._off_block + self._spanned, sums.by_row)
 
 
 def _cell_shares(factor: Factor, repeats: Vector, codes: Indices) -> tuple[Indices, Vector]:
@@ -254,10 +261,11 @@ def _cell_shares(factor: Factor, repeats: Vector, codes: Indices) -> tuple[Indic
     return cells, np.bincount(cells, repeats * factor.shares).clip(0, 1)
 
 
-def _of_effects(variances: RowVariances, factor: Factor, codes: Indices | None) -> Trace:
+def _of_effects(variances: RowVariances, factor: Factor, codes: Indices | None) -> tuple[Trace, Vector]:
     """The same for an absorbed factor, whose hat blocks are known: one eigenvector for each level in a cluster."""
     regression, repeats = variances.regression, variances.regression.rows.repeats
     by_row, by_cell, eigenvalues = factor.leverages, Trace(), np.zeros(factor.codes.max() + 1)
+    between = np.zeros(by_row.size)
     if codes is not None:
         (cells, shares), taken = _cell_shares(factor, repeats, codes), regression.column_leverages
         sizes, of_cells = np.bincount(cells, regression.row_weights), np.bincount(cells, repeats * by_row)
@@ -266,13 +274,15 @@ def _of_effects(variances: RowVariances, factor: Factor, codes: Indices | None) 
             taken = taken + np.bincount(alike, repeats * other.leverages)[alike]
         shares = np.maximum(shares, np.bincount(cells, regression.row_weights * taken) / sizes).clip(0, 1)
         weights, factors = shrinkage(shares)
-        totals = np.bincount(cells, regression.rows.weights * regression.predictor.slopes)
-        terms = of_cells * factors * totals**2 / sizes
+        squares = np.bincount(cells, regression.rows.weights * regression.predictor.slopes) ** 2 / sizes
         levels = np.empty(shares.size, np.int64)
         levels[cells] = factor.codes
+        corrections, design_effects = variances.of_cells(cells, levels, shares, squares)
+        terms = of_cells * factors * corrections * squares
         eigenvalues += np.bincount(levels, terms)
+        between = (terms / np.bincount(cells, repeats))[cells]
         noises = (of_cells * factors) ** 2 @ (1 - shares), terms**2 @ factors.clip(1, 2) / 2
-        by_cell, by_row = Trace(0, 0, 0, *map(float, noises)), by_row * weights[cells]
+        by_cell, by_row = Trace(0, 0, 0, *map(float, noises)), by_row * (weights * design_effects)[cells]
     terms, noise, pooled, observed = repeats * by_row, 0.0, 0.0, 0.0
     for run in runs_of(terms.size, WorkingRegression.CELLS):
         (weights, factors, residuals, fallback), leverages = variances.adjusted(run), by_row[run]
@@ -283,7 +293,7 @@ def _of_effects(variances: RowVariances, factor: Factor, codes: Indices | None) 
     eigenvalues += np.bincount(factor.codes, terms)
     noise += pooled**2 / regression.residual_df
     fields = eigenvalues.sum(), eigenvalues @ eigenvalues, repeats @ factor.leverages, noise, observed
-    return by_cell + Trace(*map(float, fields))
+    return by_cell + Trace(*map(float, fields)), between + terms / repeats
 
 
 def adjusted_trace(
@@ -299,18 +309,20 @@ def adjusted_trace(
         with scratch():
             reserve_cells((8 + 8 * len(variances) + 8 * bool(effects)) * rows.weights.size, "the rows' errors")
             sums = _Sums(variances, maps, for_test)
-            trace, off_block = _by_rows(sums) if codes is None else _ByClusters(sums, codes).trace()
-            absorbed = (_of_effects(variances[0], factor, codes).times(share) for factor, share in effects)
-            return TraceByUnits(sum(absorbed, trace), off_block)
+            trace, off_block, terms = _by_rows(sums) if codes is None else _ByClusters(sums, codes).trace()
+            for factor, share in effects:
+                of_factor, its_terms = _of_effects(variances[0], factor, codes)
+                trace, terms = trace + of_factor.times(share), terms + share * its_terms
+            return TraceByUnits(trace, off_block, terms)
 
     if rows.lags:
-        cuts = [by_units(codes) for codes in rows.staggered_stretches()]
-        total = sum((cut.trace for cut in cuts), Trace())
-        return TraceByUnits(total.times(1 / len(cuts)), np.mean([cut.off_block for cut in cuts], axis=0))
+        traces, *by_row = zip(*(by_units(codes) for codes in rows.staggered_stretches()), strict=True)
+        return TraceByUnits(sum(traces, Trace()).times(1 / len(traces)), *np.mean(by_row, axis=1))
     if len(rows.codes) < 2:
         return by_units(rows.codes[0] if rows.codes else None)
-    (a, off_block), (b, other_off_block), (both, _) = (by_units(codes) for codes, _ in rows.groupings)
-    value = float(two_way(a.value, b.value, both.value))
+    first, second, both = (by_units(codes) for codes, _ in rows.groupings)
+    a, b = first.trace, second.trace
+    value = float(two_way(a.value, b.value, both.trace.value))
     of_square = max(one.of_square * (value / one.value) ** 2 if one.value else 0.0 for one in (a, b))
     trace = Trace(value, of_square, a.mean, a.noise + b.noise, a.observed_noise + b.observed_noise)
-    return TraceByUnits(trace, np.minimum(off_block, other_off_block))
+    return TraceByUnits(trace, np.minimum(first.off_block, second.off_block), first.terms + second.terms - both.terms)

@@ -33,6 +33,16 @@ def shrinkage(leverages: Vector) -> tuple[Vector, Vector]:
     return fourths * fourths, (1 + leverages) * (1 + squares) * (1 + fourths) * (leverages < FULL_LEVERAGE)
 
 
+def _fit_shapes(shown: Matrix, free: Vector, squares: Vector, repeats: Vector) -> tuple[Vector, Vector]:
+    """The multiples of each shape, none negative, that fit the squared residuals, and their weights' roots."""
+    parts = np.ones(len(shown))
+    for _ in range(2):  # the second time, with the weights that the first gives
+        scales = np.sqrt(repeats) / (parts @ shown)
+        if not (parts := nnls((shown * (free * scales)).T, squares * scales)[0]).any():
+            break
+    return parts, scales
+
+
 class VarianceFunction(NamedTuple):
     variances: Vector
     corrections: Vector
@@ -110,27 +120,44 @@ class RowVariances:
             shapes, squares = np.array([np.ones(h.size), *found]), regression.residuals() ** 2
             shown = np.array([shapes[0], *((1 - h) * shape + h * self.mean_of_others(shape) for shape in found)])
             free = regression.residual_shares * (regression.weights > _FITTED_EXACTLY * regression.weights.mean())
-            parts = np.ones(len(shapes))
-            for _ in range(2):  # the second time, with the weights that the first gives
-                scales = np.sqrt(repeats) / (parts @ shown)
-                columns = shown * (free * scales)
-                if not (parts := nnls(columns.T, squares * scales)[0]).any():
-                    return None
+            parts, scales = _fit_shapes(shown, free, squares, repeats)
+            if not parts.any():
+                return None
             variances, mixtures, used = parts @ shapes, parts @ shown, parts > 0
-            corrections, columns = variances / mixtures, columns[used]
+            corrections, columns = variances / mixtures, shown[used] * (free * scales)
             terms = h * shrinkage(1 - regression.residual_shares)[1] * squares
             slopes = (shapes[used] - corrections * shown[used]) @ (repeats * terms / mixtures)
             influences = np.linalg.lstsq(columns @ columns.T, slopes)[0] @ columns * (squares * scales / repeats)
             return VarianceFunction(variances, corrections, influences)
 
+    def of_cells(self, cells: Indices, levels: Indices, leverages: Vector, squares: Vector) -> tuple[Vector, Vector]:
+        """The same for the cells in which clusters meet absorbed levels: a mean's variance over the mixture that its
+        residual shows, and over what independent rows would give. It may also grow with the cell's weight."""
+        h, ones, weights = leverages * (leverages < FULL_LEVERAGE), np.ones(levels.size), self.regression.row_weights
+        if h @ h <= _CROWDED_WEIGHTED:
+            return ones, ones
+        sizes = np.bincount(cells, weights)
+        of_rows, *found = (np.bincount(cells, weights * one) / sizes for one in (self._fitted(), *self._shapes()))
+        shapes, rest = np.array([ones, sizes / sizes.mean(), *found]), np.bincount(levels, sizes)[levels] - sizes
+        others = np.array([np.bincount(levels, sizes * shape)[levels] - sizes * shape for shape in shapes])
+        others = np.divide(others, rest, out=shapes.copy(), where=rest > (1 - FULL_LEVERAGE) * sizes)
+        shown, free = (1 - h) * shapes + h * others, (1 - leverages) * (sizes > _FITTED_EXACTLY * sizes.mean())
+        if not (parts := _fit_shapes(shown, free, squares, ones)[0]).any():
+            return ones, ones
+        return parts @ shapes / (parts @ shown), np.where(h, parts @ shapes / of_rows, 1).clip(1)
+
+    def _fitted(self, rows: slice | Indices = slice(None)) -> Vector:
+        """By the variance function, or else by the model."""
+        if self.function:
+            return self.function.variances[rows]
+        return self.regression.dispersion * self.regression.rows.scales[rows]
+
     def adjusted(self, rows: slice | Indices) -> AdjustedRows:
         regression = self.regression
         weights, factors = shrinkage(1 - regression.residual_shares[rows])
-        if self.function:
-            variances, corrected = self.function.variances[rows], factors * self.function.corrections[rows]
-        else:
-            variances, corrected = regression.dispersion * regression.rows.scales[rows], factors
-        fallback = weights * variances * regression.predictor.curvatures[rows].clip(0) / regression.weights[rows]
+        corrected = factors * self.function.corrections[rows] if self.function else factors
+        fallback = weights * self._fitted(rows) * regression.predictor.curvatures[rows].clip(0)
+        fallback /= regression.weights[rows]
         return AdjustedRows(weights, factors, regression.residuals(rows) * np.sqrt(corrected), fallback)
 
     @lazy
@@ -144,15 +171,18 @@ class RowVariances:
         return terms, fallback
 
     @property
+    def terms(self) -> Vector:
+        return self._terms[0]
+
+    @property
     def trace(self) -> float:
         """Twice the optimism of these coefficients, if the rows are independent."""
-        return float(self.regression.rows.repeats @ self._terms[0])
+        return float(self.regression.rows.repeats @ self.terms)
 
     @property
     def influences(self) -> Vector:
-        """Of each observation on `trace`: by its own term, the variance function, and the variance that is pooled."""
-        (terms, fallback), regression = self._terms, self.regression
-        squares = regression.residuals() ** 2
+        """Of each observation on `trace`, beside its own term: by the variance function and the pooled variance."""
+        regression, squares = self.regression, self.regression.residuals() ** 2
         shares = squares / max(float(regression.rows.repeats @ squares), 1e-300)
-        pooled = fallback * (shares - regression.residual_shares / regression.residual_df)
-        return np.asarray(terms + pooled + (self.function.influences if self.function else 0.0))
+        pooled = self._terms[1] * (shares - regression.residual_shares / regression.residual_df)
+        return np.asarray(pooled + (self.function.influences if self.function else 0.0))

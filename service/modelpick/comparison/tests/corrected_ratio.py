@@ -55,12 +55,13 @@ def _net_of(lr: float, *biases: float) -> float:
     return lr - min(max(lr, min(biases)), max(biases))
 
 
-def _plausible(optimisms: Vector, model: Linearised, rows: Rows) -> Vector:
+def _plausible(optimisms: Vector, model: Linearised, evidence: Evidence) -> Vector:
     """An optimism far beyond what the scores themselves show is a numerical failure, and must not decide a verdict."""
-    fit, count = model.fit, model.fit.n_parameters * model.fit.objective.scale
+    fit, rows = model.fit, evidence.rows
+    count, effect = fit.n_parameters * fit.objective.scale, evidence.design_effect
     if abs(optimisms).max() <= _ABSURD * count / 2:
         return optimisms
-    plain = np.nanmax([count, fit.trace(), np.trace(score_products(rows, fit.whitened_scores))]) / 2
+    plain = np.nanmax([effect * count, effect * fit.trace(), np.trace(score_products(rows, fit.whitened_scores))]) / 2
     return optimisms if abs(optimisms).max() <= _ABSURD * plain else np.append(optimisms, plain)
 
 
@@ -69,9 +70,10 @@ def _of_fits(evidence: Evidence, first: Linearised, second: Linearised, seed: in
     a, b = map_shared(lambda model: model.optimism(rows), [first, second], rows.weights.size)
     net = rows.centred(evidence.differences - a.influences + b.influences)
     spread = variance_of_sum(net * np.sqrt(1 + (a.overlaps + b.overlaps) / 2), rows)
-    of_a, of_b = _plausible(a.total + a.errors, first, rows), _plausible(b.total + b.errors, second, rows)
+    of_a, of_b = _plausible(a.total + a.errors, first, evidence), _plausible(b.total + b.errors, second, evidence)
     biases = of_a - of_b if of_a.size == of_b.size == a.errors.size else np.subtract.outer(of_a, of_b)
-    value = _net_of(evidence.lr, biases.min(), biases.max())
+    least, most = biases.min() - second.hidden_optimism(first, rows), biases.max() + first.hidden_optimism(second, rows)
+    value = _net_of(evidence.lr, least, most)
     df = min(spread.design_df, evidence.residual_df)
     if not value or len({(own.fit.objective.family, own.fit.model.logged) for own in (first, second)}) == 1:
         return CorrectedRatio(value, spread.variance, df)
@@ -79,8 +81,9 @@ def _of_fits(evidence: Evidence, first: Linearised, second: Linearised, seed: in
     winner, loser = (first, second) if value > 0 else (second, first)
     with scratch():
         variance, third_moment = moments_at_a_tie(winner.fit, loser.fit, seed)
-    unseen = rows.n * variance - evidence.plain_variance
-    return CorrectedRatio(value, spread.variance, df, max(spread.variance + unseen, 0), rows.n * third_moment)
+    effect = evidence.design_effect  # as if each simulated row came so many times
+    tied_variance = max(spread.variance + effect * (rows.n * variance - evidence.plain_variance), 0)
+    return CorrectedRatio(value, spread.variance, df, tied_variance, effect**2 * rows.n * third_moment)
 
 
 def _adjusted_trace(model: Contender, rows: Rows) -> float:

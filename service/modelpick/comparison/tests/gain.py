@@ -160,7 +160,7 @@ class _Restriction:
         chance = max(trace.value, large.robust.least_trace(directions, effects))
         chance = max(chance, mean.dispersion * absorbed if mean.rough else 0.0) + bartlett_term
         if not self._of_means:
-            chance += float(np.sum((large.mean_variances.trace * directions @ large.dispersion_slope) ** 2))
+            chance += float(np.sum((large.mean_trace(rows) * directions @ large.dispersion_slope) ** 2))
         return _of_trace(statistic, chance, trace, len(directions) + absorbed)._replace(of_means=self._of_means)
 
 
@@ -169,9 +169,9 @@ def gains_over(large: Linearised, small: Linearised, statistic: float, rows: Row
     restriction = _Restriction(large, small.fit) if large.fit.peak.drift is None else None
     if restriction and (gain := restriction.by_coefficient()):
         return [gain]
-    term = large.bartlett_term
+    term = large.bartlett_term(rows)
     if term > _SLIGHT * large.unit * (large.fit.n_parameters - small.fit.n_parameters):
-        term = max(term - small.bartlett_term, 0.0)
+        term = max(term - small.bartlett_term(rows), 0.0)
     # Once the expansion may be off by a whole parameter, the scores are safer, since they need none. But they make
     # little of very large effects, so 2 lr still counts where no error in the expansion could explain it.
     by_scores = (

@@ -103,23 +103,24 @@ class RobustTest(Test):
 def robust_nested_test(evidence: Evidence, extra: int, nesting: Nesting, alpha: float) -> RobustTest:
     large, small = (evidence.a, evidence.b) if extra > 0 else (evidence.b, evidence.a)
     rows, df, statistic = evidence.rows, abs(extra), max(2 * math.copysign(1, extra) * evidence.lr, 1e-300)
-    most, fewest = (normal_optimism(model.n_parameters or 0, evidence.n) for model in (large, small))
-    by_model = 2 * (most - fewest)
     if nesting.restricts and large.groups is None and (gain := gain_of_column(large.fit, small.fit, rows)):
         return RobustTest.of_gain(gain)
+    most, fewest = (normal_optimism(model.n_parameters or 0, evidence.n) for model in (large, small))
+    # Rao and Scott's correction. Among bare log-likelihoods it halved the power to find effects, for no gain in level.
+    design_effect = evidence.design_effect if large.linearised or nesting.boundary_parameters else 1.0
+    by_model = 2 * (most - fewest) * design_effect
     gains: list[Gain] = []
     if (outer := large.linearised) and (inner := small.linearised):
         gains = gains_over(outer, inner, statistic, rows) if nesting.restricts else []
         if gains and gains[0].of_means:
             return min(map(RobustTest.of_gain, gains), key=lambda test: test.log10_p_value)
-        by_model += 0.0 if nesting.same_family else outer.dispersion_bias
+        by_model += 0.0 if nesting.same_family else outer.dispersion_bias(rows)
     # Otherwise chance is read from the rows' differences. Under the null, 2 lr tends to sum(lambda Z^2) and their
     # variance to sum(lambda^2 Z^2), so by the Cauchy-Schwarz inequality (2 lr)^2/variance is at most a plain
     # chi-square. What the fit absorbed does not show there, so the model's own figure is the least.
     spread = evidence.spread(nested=not nesting.boundary_parameters)
     unit = large.linearised.unit if large.linearised else 1.0
-    design_effect = evidence.design_effect if nesting.boundary_parameters else 1.0  # Rao and Scott's correction
-    mean = max(unit * max(by_model, df) * design_effect, df * spread.variance / statistic)
+    mean = max(unit * by_model, unit * df * design_effect, df * spread.variance / statistic)
     if gains:  # the scores of a shape or a dispersion have long tails, which their sample variance often misses
         return RobustTest.of_gain(gains[0]._replace(mean=max(gains[0].mean, mean)))
     f = statistic / mean
