@@ -65,7 +65,8 @@ REGRESSORS = {"normal": lambda x: x, "skewed": lambda x: np.exp(0.7 * x) - 1.3, 
 @dataclass(frozen=True)
 class Design:
     question: str
-    """`slope`: a table's coefficient and the nested verdict. `rivals`: a verdict. `set`: the confidence set."""
+    """`slope`: a table's coefficient and the nested verdict. `set`: the confidence set. Or a verdict on `rivals`, on
+    three `joint` slopes, or on idle `effects`."""
     response: str
     n: int
     dependence: str
@@ -74,6 +75,8 @@ class Design:
     groups: int
     sizes: str
     effects: str
+    span: int
+    """The groups that one effect spans."""
     weights: str
     regressor: str
     noise: str
@@ -88,12 +91,18 @@ def draw_design(seed):
     def pick(*options):
         return options[random.integers(len(options))]
 
-    question, response = pick("slope", "slope", "rivals", "rivals", "set"), pick("normal", "Poisson", *RESPONSES)
+    question, response = (
+        pick("slope", "slope", "rivals", "rivals", "set", "joint"),
+        pick("normal", "Poisson", *RESPONSES),
+    )
     family = RESPONSES[response][0]
     dependence = pick("none", "none", "clusters", "clusters", "two-way", "serial", "strata")
     effects = "none"
     if family in ("gaussian", "poisson") and dependence != "serial":
-        effects = pick("none", "none", "absorbed", "dummies" if family == "gaussian" else "absorbed")
+        effects = pick("none", "absorbed", "dummies" if family == "gaussian" else "absorbed")
+    span = 1 if effects == "none" else pick(1, 2, 3)
+    if span > 1:  # otherwise what a group has in common is its effect
+        question = pick(question, question, "effects")
     third = "precision_weights" if family in ("gaussian", "gamma") else "none"
     weights = pick("none", "none", "sampling_weights", third)
     exact = effects == "none" and weights != "precision_weights"
@@ -101,10 +110,11 @@ def draw_design(seed):
     noise = pick("even", "by regressor", "by weight") if family == "gaussian" and not idle else "even"
     strength = pick(0.5, 0.8, 0.95) if dependence == "serial" else 0.0 if dependence == "none" else pick(0.1, 0.3, 0.6)
     n, groups, sizes, regressor = pick(80, 150, 400), pick(8, 12, 30, 60), pick(*SIZES), pick(*REGRESSORS)
-    slope = 0.0 if idle or question == "slope" else pick(0.0, 0.15, 0.5)
-    return Design(
-        question, response, n, dependence, strength, groups, sizes, effects, weights, regressor, noise, idle, slope
-    )
+    if effects == "absorbed":  # a small bias in each effect shows only when there are many
+        n, groups = pick((n, groups), (10 * n, 10 * groups))
+    slope = pick(0.0, 0.15, 0.5) if question in ("rivals", "set") and not idle else 0.0
+    dimensions = n, dependence, strength, groups, sizes, effects, span, weights, regressor, noise, idle, slope
+    return Design(question, response, *dimensions)
 
 
 def _normals(design, random, groups, years):
@@ -126,11 +136,16 @@ def draw_table(design, random):
     *latent, z, errors = _normals(design, random, groups, years)
     x = REGRESSORS[design.regressor](np.array(latent))
     eta = design.slope * x.sum(axis=0) + 0.4 * z
-    eta += 0 if design.effects == "none" else 0.5 * random.normal(size=sizes.size)[groups]
+    if design.effects != "none" and design.question != "effects":
+        eta += 0.5 * random.normal(size=sizes.size)[groups // design.span]
     noise = {"even": 1, "by regressor": np.exp(0.3 * sum(latent)), "by weight": np.sqrt(weights)}[design.noise]
     y = RESPONSES[design.response][1](special.ndtr(errors), eta / noise) * noise
     columns = {"y": y, "z": z, "d": random.integers(2, size=y.size), "w": weights, "g": groups, "year": years}
-    return columns | {"stratum": groups % 3} | {f"x{j}": column for j, column in enumerate(x)}
+    return (
+        columns
+        | {"stratum": groups % 3, "level": groups // design.span}
+        | {f"x{j}": column for j, column in enumerate(x)}
+    )
 
 
 def p_values(design, columns):
@@ -146,17 +161,18 @@ def p_values(design, columns):
     def body(**fields):
         return {"data": {"columns": {name: values.tolist() for name, values in columns.items()}}, **rows, **fields}
 
-    def model(term="", **parts):
-        formula = "y ~ z" + " + C(g)" * (design.effects == "dummies") + term
-        absorb = {"absorb": ["g"]} if design.effects == "absorbed" else {}
+    def model(term="", effects=design.effects, **parts):
+        formula = "y ~ z" + " + C(level)" * (effects == "dummies") + term
+        absorb = {"absorb": ["level"]} if effects == "absorbed" else {}
         return {"formula": formula, "family": RESPONSES[design.response][0], **absorb, **parts}
 
-    first = model(" + x0", **design.idle)
+    first = model(" + x0" + " + x1 + x2" * (design.question == "joint"), **design.idle)
     if design.question == "set":
         models = [first | {"name": "first"}, model(" + x1"), model(" + x2")]
         ranked = rankings(RankingsRequest.model_validate(body(models=models))).models
         return {"set": min(model.confidence_p_value for model in ranked)}
-    request = VuongRequest.model_validate(body(a=first, b=model(" + x1" * (design.question == "rivals"))))
+    second = {"rivals": model(" + x1"), "effects": model(" + x0", "none")}.get(design.question, model())
+    request = VuongRequest.model_validate(body(a=first, b=second))
     found = {"verdict": judge_fits(*fit_both(request), request)[0].p_value}
     if design.question == "slope":
         with suppress(Refusal):

@@ -59,6 +59,20 @@ def plants(kind, firms, per_firm, sizes, strength, errors="normal", weighted=Fal
     return Scenario("Uneven", name, draw, *models(*PAIRS[kind], family), strength, ["plant"], options=options, **more)
 
 
+def crossing(kind, firms, clusters, strength):
+    """Each firm has two rows, in clusters drawn at random. Regressors and errors are alike within a cluster."""
+
+    def draw(random, lead):
+        firm, cluster = np.repeat(np.arange(firms), 2), random.integers(clusters, size=2 * firms)
+        errors, *x = (random.normal(size=(5, clusters))[:, cluster] + random.normal(size=(5, firm.size))) / 2**0.5
+        y = (lead + 0.5 * ("nested" not in kind)) * x[0] + 0.5 * x[1] + errors
+        columns = {"y": y, "firm": firm, "cluster": cluster, "year": np.arange(firm.size) % 2}
+        return columns | {f"x{j + 1}": values for j, values in enumerate(x)}
+
+    name = f"{kind}, {firms} by 2, across {clusters} clusters"
+    return Scenario("Uneven", name, draw, *models(*PAIRS[kind]), strength, ["cluster"], bound=HARD, cost=2)
+
+
 def policy(states, years, strength):
     """A quarter of the states adopt it halfway. Errors persist, and each state counts by its population."""
 
@@ -91,5 +105,8 @@ SCENARIOS = [
     plants("absorbed in one", 400, 3, [2, 4, 20], 0.6, cost=4),
     plants("absorbed in both", 400, 2, [8], 0.25, cost=4),
     plants("absorbed in both, nested by three", 300, 2, [8], 0.25, cost=2),
+    crossing("absorbed in both", 1000, 30, 0.6),
+    crossing("absorbed in both, nested", 1000, 50, 0.3),
+    crossing("absorbed in both, nested by three", 1000, 15, 0.7),
     policy(50, 10, 1.2),
 ]

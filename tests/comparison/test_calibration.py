@@ -29,6 +29,7 @@ NAMES = [scenario.name for scenario in SCENARIOS]
         "absorbed in one, 400 by 3 clusters of 2 or 4 or 20, normal",
         "absorbed in both, 400 by 2 clusters of 8, normal",
         "absorbed in both, nested by three, 300 by 2 clusters of 8, normal",
+        "absorbed in both, nested by three, 1000 by 2, across 15 clusters",
         "a dummy on 1 of 300 rows, normal",
         "nested, 5 clusters",
         "nested, one of 41 holds 80% of the rows, and is among 14 treated",

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.arrays import Matrix, Vector
 from modelpick.budget import reserve_cells
-from modelpick.data.dependence import Rows, add_by_code, crossed, runs_of
+from modelpick.data.dependence import Rows
 from modelpick.fitting.general.fit import RowwiseFit
 from modelpick.inference.robust import Robust
-from modelpick.inference.traces import HIDDEN, TraceByUnits, adjusted_trace
+from modelpick.inference.traces import TraceByUnits, adjusted_trace, leverages_of_means
 from modelpick.inference.variances import RowVariances, shrinkage
 from modelpick.inference.working import Factor, WorkingRegression, likelihood_unit
 from modelpick.lazy import lazy
@@ -37,20 +37,6 @@ class Optimism(NamedTuple):
 def normal_optimism(k: float, n: float) -> float:
     """That of k coefficients of a normal model: half a unit each, and more as they use up the rows."""
     return -n / 2 * math.log(max(n - k, 1) / n)
-
-
-def _leverages_of_means(regression: WorkingRegression, codes: Indices) -> Vector:
-    """For each observation, that of its cluster's mean, beyond what a constant gives it."""
-    weights, sizes = regression.row_weights, np.bincount(codes, regression.row_weights)
-    totals = np.zeros((regression.whitened.size, sizes.size))
-    for run in runs_of(codes.size, len(totals)):
-        add_by_code(totals, regression.whitened.rows(run), weights[run], codes[run])
-    fitted = np.sum(totals**2, axis=0)
-    for factor in regression.factors:
-        cells = crossed(factor.codes, codes)
-        fitted += np.bincount(codes, weights * np.bincount(cells, regression.rows.repeats * factor.leverages)[cells])
-    leverages = fitted / sizes
-    return np.asarray(np.where(leverages < HIDDEN, leverages - sizes / sizes.sum(), 1)[codes])
 
 
 class Linearised:
@@ -188,14 +174,15 @@ class Linearised:
         return Optimism(total, errors, influences / (1 + concavity * of_mean), self._overlaps(off_block, rows))
 
     def _overlaps(self, off_block: Vector, rows: Rows) -> Vector:
-        """At most 1, as in pairs. Regressors may vary only between clusters, so a cluster's mean counts as a row."""
+        """Regressors may vary only between clusters, so a cluster's mean counts as a row."""
         leverages = self.regressions[0].leverages
         if rows.codes:
-            of_means = np.max([_leverages_of_means(self.regressions[0], codes) for codes in rows.codes], axis=0)
+            of_means = np.max([leverages_of_means(self.regressions[0], codes)[codes] for codes in rows.codes], axis=0)
             of_means *= of_means < 1  # a mean that is fitted exactly leaves nothing to come back
             leverages, off_block = np.maximum(leverages, of_means), np.maximum(off_block, of_means * (1 - of_means))
         free = np.maximum(1 - leverages, _LEAST_FREE)
-        return np.minimum(off_block / free * self._variances[0].mean_of_others(1 / free), 1)
+        overlaps = np.minimum(off_block / free * self._variances[0].mean_of_others(1 / free), 1)  # most, as in pairs
+        return overlaps + (1 + overlaps) * max((leak.excess for leak in self.robust.leaks), default=0.0)
 
     def _towards_count(self, total: float, rows: Rows) -> float:
         """A count of the parameters may be nearer, if the leverages are rough or the curvatures vary with y."""

@@ -11,6 +11,7 @@ from modelpick.data.dependence import Rows
 from modelpick.fitting.fit import Fit
 from modelpick.fitting.general.fit import RowwiseFit
 from modelpick.inference.jackknife import two_way
+from modelpick.inference.leaks import Leak, leaks
 from modelpick.inference.leave_out import ByClusters, ByRows, LeaveOut
 from modelpick.inference.stretches import Persistence, stretch_counts
 from modelpick.inference.working import Factor, Working, WorkingRegression, independent_terms, working_regressions
@@ -67,6 +68,10 @@ class Robust:
             self._by_rows if sign < 0 and codes.max() + 1 == rows.n else ByClusters(*self.working, codes)
             for codes, sign in rows.groupings
         ]
+
+    @lazy
+    def leaks(self) -> list[Leak]:
+        return leaks(self._mean) if self.rows.codes else []
 
     @lazy
     def _persistence(self) -> Persistence:
@@ -132,6 +137,10 @@ class Robust:
         """Without clusters, the model's variance stands in for a hidden part. With them, nothing can."""
         variances, seen = self._variances(directions)
         if self.rows.codes:
+            if self.leaks:
+                variances = variances * np.max(
+                    [leak.factors(directions @ self.working[1][0]) for leak in self.leaks], 0
+                )
             return np.where(seen > MOSTLY_SEEN, variances, np.nan)
         if np.count_nonzero(seen < 1):
             mean = self._mean  # a sampling weight scales its row's variance, so the rows of most leverage set it
@@ -171,7 +180,7 @@ class Robust:
         """
         rows = self.rows
         if not rows.serial:
-            few = 0 < len(directions) < (rows.clusters or 0) and self._mean.predictor.observed
+            few = 0 < len(directions) < (rows.clusters or 0) and (self._mean.predictor.observed or self.leaks)
             return float(np.nansum(self.variances(directions))) if few else 0.0
         least = float(self.variances(directions).sum()) if len(directions) else 0.0
         for (codes, _, leverages), share in () if rows.lags_given else effects:

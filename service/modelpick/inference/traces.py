@@ -20,7 +20,7 @@ from modelpick.inference.variances import RowVariances, shrinkage
 from modelpick.inference.working import Factor, WorkingRegression, cluster_batches, hat_blocks
 
 _NEGLIGIBLE, _TIED = 1e-12, 1e-7  # a leverage, and a difference between two
-HIDDEN = 0.95  # a leverage from which a cluster alone determines a direction
+_HIDDEN = 0.95  # a leverage from which a cluster alone determines a direction
 _LITTLE_FALLBACK = 1e-7  # a share of a row's variance that is not worth a second product
 
 
@@ -123,6 +123,20 @@ def _by_rows(sums: _Sums) -> TraceByUnits:
     return TraceByUnits(sums.trace(), leverages * (1 - leverages), sums.by_row)
 
 
+def leverages_of_means(regression: WorkingRegression, codes: Indices) -> Vector:
+    """Of each cluster's mean, beyond what a constant gives it; or 1 if the cluster alone determines it."""
+    weights, sizes = regression.row_weights, np.bincount(codes, regression.row_weights)
+    totals = np.zeros((regression.whitened.size, sizes.size))
+    for run in runs_of(codes.size, len(totals)):
+        add_by_code(totals, regression.whitened.rows(run), weights[run], codes[run])
+    fitted = np.sum(totals**2, axis=0)
+    for factor in regression.factors:
+        cells = crossed(factor.codes, codes)
+        fitted += np.bincount(codes, weights * np.bincount(cells, regression.rows.repeats * factor.leverages)[cells])
+    leverages = fitted / sizes
+    return np.where(leverages < _HIDDEN, leverages - sizes / sizes.sum(), 1)
+
+
 class _WorkingVariances(NamedTuple):
     """Of the mean's errors, where large clusters vary more than independent rows would."""
 
@@ -168,7 +182,10 @@ class _ByClusters:
         for run, _, scores in self._scores():
             add_by_code(totals, scores, repeats[run], codes[run])
             add_by_code(squares, _squared_lengths(scores)[None], repeats[run], codes[run])
-        between, within = (_squared_lengths(totals) - squares[0]) @ sizes**-2, (squares[0] * (sizes - 1)) @ sizes**-2
+        taken = leverages_of_means(self._sums.regressions[0], codes)
+        taken *= taken < 1
+        between = (_squared_lengths(totals) / (1 - taken) - squares[0]) @ sizes**-2
+        within = (squares[0] * (sizes - 1)) @ sizes**-2
         return np.asarray(1 + (min(between / within, 1.0) if between > 0 < within else 0.0) * (sizes - 1))
 
     def _working_variances(self) -> _WorkingVariances | None:
@@ -203,7 +220,7 @@ class _ByClusters:
                 kernels, free = scaled @ scaled.mT, 1 - leverages
                 means, noises = np.einsum("cii,ci->c", kernels, free), np.einsum("cij,ci->c", kernels**2, free)
                 sums.terms.append(np.array([np.ones(means.size), means, noises * centring / means.clip(1e-300)]))
-                hidden = leverages + self._spanned[members].mean(axis=1, keepdims=True) > HIDDEN
+                hidden = leverages + self._spanned[members].mean(axis=1, keepdims=True) > _HIDDEN
                 if hidden.any():
                     loadings = vectors @ (hidden[..., None] * mapped) / roots
                     self._note_hidden(place, members.ravel(), np.sum(loadings**2, axis=2).ravel())
@@ -228,7 +245,7 @@ class _ByClusters:
         Where most clusters have such terms, as with firm effects, that movement is what the terms stand for.
         """
         shares, deviations, independent = self._hidden
-        if not 0 < np.count_nonzero(shares > 1 - HIDDEN) < self._count / 2:
+        if not 0 < np.count_nonzero(shares > 1 - _HIDDEN) < self._count / 2:
             return Trace()
         excess = (deviations**2 / np.maximum(shares, 1) - independent).clip(0)
         return Trace(float(excess.sum()), float(excess @ excess))

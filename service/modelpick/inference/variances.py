@@ -131,18 +131,30 @@ class RowVariances:
             return VarianceFunction(variances, corrections, influences)
 
     def of_cells(self, cells: Indices, levels: Indices, leverages: Vector, squares: Vector) -> tuple[Vector, Vector]:
-        """The same for the cells in which clusters meet absorbed levels: a mean's variance over the mixture that its
-        residual shows, and over what independent rows would give. It may also grow with the cell's weight."""
-        h, ones, weights = leverages * (leverages < FULL_LEVERAGE), np.ones(levels.size), self.regression.row_weights
+        """The same for the cells in which clusters meet absorbed levels, from the `squares` of their means' residuals.
+
+        Returns each mean's variance over the mixture that it shows, and over what independent rows would give. Every
+        shape has a part for the rows alone, which also shows within cells, and a part that a cell's rows share.
+        """
+        regression, h, ones = self.regression, leverages * (leverages < FULL_LEVERAGE), np.ones(levels.size)
         if h @ h <= _CROWDED_WEIGHTED:
             return ones, ones
-        sizes = np.bincount(cells, weights)
+        weights, repeats = regression.row_weights, regression.rows.repeats
+        sizes, counts = np.bincount(cells, weights), np.bincount(cells, repeats)
         of_rows, *found = (np.bincount(cells, weights * one) / sizes for one in (self._fitted(), *self._shapes()))
-        shapes, rest = np.array([ones, sizes / sizes.mean(), *found]), np.bincount(levels, sizes)[levels] - sizes
+        alone = np.array([ones, *found])
+        shapes, rest = np.vstack([alone, alone * counts]), np.bincount(levels, sizes)[levels] - sizes
         others = np.array([np.bincount(levels, sizes * shape)[levels] - sizes * shape for shape in shapes])
         others = np.divide(others, rest, out=shapes.copy(), where=rest > (1 - FULL_LEVERAGE) * sizes)
-        shown, free = (1 - h) * shapes + h * others, (1 - leverages) * (sizes > _FITTED_EXACTLY * sizes.mean())
-        if not (parts := _fit_shapes(shown, free, squares, ones)[0]).any():
+        shown, seen = (1 - h) * shapes + h * others, sizes > _FITTED_EXACTLY * sizes.mean()
+        within = (np.bincount(cells, repeats * regression.residuals() ** 2) - squares).clip(0) / (counts - 1).clip(1)
+        parts = _fit_shapes(
+            np.hstack([shown, np.vstack([alone, _FITTED_EXACTLY * alone])]),
+            np.append((1 - leverages) * seen, seen),
+            np.append(squares, within),
+            np.append(ones, counts - 1),
+        )[0]
+        if not parts.any():
             return ones, ones
         return parts @ shapes / (parts @ shown), np.where(h, parts @ shapes / of_rows, 1).clip(1)
 

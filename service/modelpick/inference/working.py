@@ -1,7 +1,7 @@
 """A fit as one weighted regression for each of its predictors, as in iteratively reweighted least squares."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from modelpick.arrays import Cube, IndexRows, Indices, Mask, Matrix, Vector, kernel
 from modelpick.budget import reserve_cells
 from modelpick.data.dependence import Rows, crossed, runs_of
+from modelpick.data.groups import dense_codes
 from modelpick.errors import Refusal
 from modelpick.families.supports import LEVELS
 from modelpick.fitting.fit import Fit
@@ -52,6 +53,8 @@ class Predictor(NamedTuple):
     """Of each regressor, if the fit knows it and that they are orthogonal."""
     leverages: Callable[[], Vector] | None = None
     """The regressors', before any sampling weights, if the fit has them."""
+    dummies: Sequence[Indices] = ()
+    """The levels of each factor among the regressors that has as many columns as there are clusters, or more."""
 
 
 class Factor(NamedTuple):
@@ -244,11 +247,18 @@ def _positive(predictor: Predictor, rows: Rows) -> Vector:
     return np.asarray(np.maximum(curvatures, np.minimum(squares, total / rows.n)) + 1e-300)
 
 
+def _wide_factors(fit: RowwiseFit, least: int) -> list[Indices]:
+    design = fit.model.design
+    terms = np.flatnonzero((np.diff(design.starts) >= least) & np.isin(design.starts[:-1], fit.columns))
+    return [dense_codes(1.0 * codes)[0] for codes in map(design.term_codes, terms.tolist()) if codes is not None]
+
+
 def _predictor(fit: RowwiseFit, place: int, rows: Rows) -> Predictor:
     family, seen = fit.objective.family, fit.objective.observations
     slopes, curvatures = fit.outputs[first(place)], -fit.outputs[second(place, place)]
     regressors, effects = fit.objective.blocks[place].regressors, None if place else fit.model.effects
-    predictor = Predictor(regressors, slopes, curvatures, effects=effects)
+    dummies = _wide_factors(fit, min(int(codes.max()) for codes in rows.codes) + 1) if rows.codes and not place else ()
+    predictor = Predictor(regressors, slopes, curvatures, effects=effects, dummies=dummies)
     if isinstance(fit, LinearFit):
         start, leverages = fit.objective.slices[place].start, None
         if not place and fit.least_squares.span.implied:  # a large design, whose passes are worth saving
