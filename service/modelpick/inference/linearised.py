@@ -182,7 +182,8 @@ class Linearised:
             leverages, off_block = np.maximum(leverages, of_means), np.maximum(off_block, of_means * (1 - of_means))
         free = np.maximum(1 - leverages, _LEAST_FREE)
         overlaps = np.minimum(off_block / free * self._variances[0].mean_of_others(1 / free), 1)  # most, as in pairs
-        return overlaps + (1 + overlaps) * max((leak.excess for leak in self.robust.leaks), default=0.0)
+        excess = max((leak.excess for leak in self.robust.leaks), default=0.0)
+        return np.asarray(overlaps + (1 + overlaps) * excess)
 
     def _towards_count(self, total: float, rows: Rows) -> float:
         """A count of the parameters may be nearer, if the leverages are rough or the curvatures vary with y."""

@@ -250,7 +250,8 @@ def _positive(predictor: Predictor, rows: Rows) -> Vector:
 def _wide_factors(fit: RowwiseFit, least: int) -> list[Indices]:
     design = fit.model.design
     terms = np.flatnonzero((np.diff(design.starts) >= least) & np.isin(design.starts[:-1], fit.columns))
-    return [dense_codes(1.0 * codes)[0] for codes in map(design.term_codes, terms.tolist()) if codes is not None]
+    found = map(design.term_codes, terms.tolist())
+    return [dense_codes(codes.astype(np.float64))[0] for codes in found if codes is not None]
 
 
 def _predictor(fit: RowwiseFit, place: int, rows: Rows) -> Predictor:
