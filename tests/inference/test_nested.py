@@ -70,10 +70,13 @@ def fitted_variances(hat, errors, weights):
     return parts @ shapes
 
 
-def design_effects(scores, units):
-    sizes = np.bincount(units)[units]
-    pairs, products = ((units == units[:, None]) - np.eye(N)) / sizes**2, scores @ scores.T
-    return 1 + np.clip(np.sum(products * pairs) / (np.diag(products) @ pairs.sum(1)), 0, 1) * (sizes - 1)
+def design_effects(scores, units, hat, scales):
+    sizes, together, products = np.bincount(units)[units], units == units[:, None], scores @ scores.T
+    means = together * scales / np.sqrt(together @ scales**2)[:, None]
+    leverages = np.diag(means @ hat @ means.T)
+    taken = np.where(leverages < 0.95, leverages - together @ scales**2 / (scales @ scales), 0)
+    between = np.sum(products * (together / (1 - taken) - np.eye(N)) / sizes**2)
+    return 1 + np.clip(between / (np.diag(products) @ ((sizes - 1) / sizes**2)), 0, 1) * (sizes - 1)
 
 
 def written_out(term, units, scales):
@@ -89,7 +92,7 @@ def written_out(term, units, scales):
     if units is None:
         variance, restore = np.diag(rows), np.diag(left(h))
     else:
-        variances *= design_effects(extra * errors[:, None], units)
+        variances *= design_effects(extra * errors[:, None], units, hat, scales)
         restore = of_blocks(hat, units, lambda h, u: left(h) * np.sqrt(own_over_shown(hat, variances, u).clip(1)))
         gone = of_blocks(hat, units, lambda h, u: h**4)
         variance = np.outer(restore @ errors, restore @ errors) * (units == units[:, None]) + gone * rows @ gone
