@@ -289,3 +289,17 @@ def test_the_df_of_many_units_ignore_the_order_of_the_rows(api, options):
         for rows in (slice(None), order)
     )
     assert [row["df"] for row in first] == pytest.approx([row["df"] for row in second])
+
+
+def test_effects_that_cross_the_clusters_leak_alike_in_any_form_order_and_units(api):
+    random = np.random.default_rng(3)
+    worker, employer = np.repeat(np.arange(150), 2), random.integers(10, size=300)
+    x, y = random.normal(size=(2, 10))[:, employer] + random.normal(size=(2, 300)) / 3
+    columns, order = {"x": x, "y": y, "worker": worker, "employer": employer}, random.permutation(300)
+    moved = {name: values[order] for name, values in (columns | {"y": 1e6 * y}).items()}
+    absorbed, other = (
+        figures(fit(api, "y ~ x", own, absorb=["worker"], clusters=["employer"]))[0, 0] for own in (columns, moved)
+    )
+    assert other == pytest.approx(1e6 * absorbed)
+    dummies = figures(fit(api, "y ~ x + C(worker)", columns, clusters=["employer"]))[0, 0]
+    assert dummies == pytest.approx(absorbed, rel=0.05)
