@@ -13,8 +13,8 @@ from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.inference.cells import cells_of
 from modelpick.inference.working import WorkingRegression
 
-_SLIGHT = 0.05  # a share of the shocks
-_LEAST_KEPT = 0.25
+_SLIGHT = 0.05  # a share of the shocks, or a cluster's share of a level, that is not worth a correction
+_LEAST_KEPT = 0.25  # of the shocks; any less would be mostly noise
 
 
 class Leak(NamedTuple):

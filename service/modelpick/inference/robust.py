@@ -138,9 +138,8 @@ class Robust:
         variances, seen = self._variances(directions)
         if self.rows.codes:
             if self.leaks:
-                variances = variances * np.max(
-                    [leak.factors(directions @ self.working[1][0]) for leak in self.leaks], 0
-                )
+                in_mean = directions @ self.working[1][0]
+                variances = variances * np.max([leak.factors(in_mean) for leak in self.leaks], axis=0)
             return np.where(seen > MOSTLY_SEEN, variances, np.nan)
         if np.count_nonzero(seen < 1):
             mean = self._mean  # a sampling weight scales its row's variance, so the rows of most leverage set it

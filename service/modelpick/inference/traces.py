@@ -126,10 +126,7 @@ def _by_rows(sums: _Sums) -> TraceByUnits:
 def leverages_of_means(regression: WorkingRegression, codes: Indices) -> Vector:
     """Of each cluster's mean, beyond what a constant gives it; or 1 if the cluster alone determines it."""
     weights, sizes = regression.row_weights, np.bincount(codes, regression.row_weights)
-    totals = np.zeros((regression.whitened.size, sizes.size))
-    for run in runs_of(codes.size, len(totals)):
-        add_by_code(totals, regression.whitened.rows(run), weights[run], codes[run])
-    fitted = np.sum(totals**2, axis=0)
+    fitted = _squared_lengths(regression.whitened.sums_by_code(weights, codes, sizes.size))
     for factor in regression.factors:
         cells = crossed(factor.codes, codes)
         fitted += np.bincount(codes, weights * np.bincount(cells, regression.rows.repeats * factor.leverages)[cells])

@@ -149,7 +149,7 @@ class RowVariances:
         shown, seen = (1 - h) * shapes + h * others, sizes > _FITTED_EXACTLY * sizes.mean()
         within = (np.bincount(cells, repeats * regression.residuals() ** 2) - squares).clip(0) / (counts - 1).clip(1)
         parts = _fit_shapes(
-            np.hstack([shown, np.vstack([alone, _FITTED_EXACTLY * alone])]),
+            np.hstack([shown, np.vstack([alone, _FITTED_EXACTLY * alone])]),  # not 0, since the fit divides by it
             np.append((1 - leverages) * seen, seen),
             np.append(squares, within),
             np.append(ones, counts - 1),
