@@ -33,7 +33,7 @@ from modelpick.server.routes import (
     selection,
     validation,
 )
-from modelpick.server.runtime.allocator import share_arenas
+from modelpick.server.runtime.allocator import share_one_arena
 from modelpick.server.runtime.compiler import load_kernels
 from modelpick.server.runtime.logs import LOGGER, log_failure
 from modelpick.server.runtime.pool import Pool
@@ -77,7 +77,7 @@ async def _as_problem(request: Request, failure: Exception) -> Response:
 
 def create_app(settings: Settings | None = None) -> FastAPI:
     settings = settings or Settings()
-    share_arenas()
+    share_one_arena()
     app: FastAPI = FastAPIOffline(
         title="modelpick",
         version=version("modelpick"),

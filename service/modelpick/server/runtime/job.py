@@ -176,8 +176,11 @@ class Job(Budget):
             finally:
                 stopped.set()
                 self._memory.count_threads(self._claim, -1)
+                if helpers:
+                    self._give_core_back()  # a helper's last step may have work of its own to share
                 for helper in helpers:
                     helper.join()
+                self._take_core_if_free()
                 self._memory.count_threads(self._claim, 1)
             if failures:
                 raise failures[0]
