@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelpick.arrays import Indices, Matrix, Vector
+from modelpick.arrays import Indices, Matrix, Vector, kernel
 from modelpick.data.dependence import add_by_code, crossed
 from modelpick.inference.working import FULL_LEVERAGE
 from modelpick.lazy import lazy
@@ -41,18 +41,39 @@ def _cell_codes(levels: Indices, clusters: Indices) -> Indices:
     return np.arange(cells.size) if cells is not levels and cells.max() + 1 == cells.size else cells
 
 
+@kernel
+def _tabulate(cells: Indices, levels: Indices, weights: Vector, counted: Vector) -> tuple[Indices, Vector, Vector]:
+    """Each cell's level, its weight, and its share of what is `counted` in its level."""
+    count, of_levels = cells.max() + 1, np.zeros(levels.max() + 1)
+    of_cells, totals, shares = np.empty(count, np.int64), np.zeros(count), np.zeros(count)
+    for i in range(cells.size):
+        cell, level = np.uint64(cells[i]), np.uint64(levels[i])
+        of_cells[cell] = levels[i]
+        totals[cell] += weights[i]
+        shares[cell] += counted[i]
+        of_levels[level] += counted[i]
+    for j in range(count):
+        shares[j] /= max(of_levels[np.uint64(of_cells[j])], 1e-300)
+    return of_cells, totals, shares
+
+
+@kernel
+def _net_of_own_share(counted: Vector, levels: Indices, weights: Vector, totals: Vector) -> Vector:
+    left = np.empty(counted.size)
+    for i in range(left.size):
+        left[i] = counted[i] * max(1 - weights[i] / totals[np.uint64(levels[i])], 0.0)
+    return left
+
+
 def cells_of(factors: list[Indices], clusters: Indices, weights: Vector) -> list[Cells]:
     """A row counts in other factors' shares only as far as the factors within clusters leave it a residual."""
-    found, counted = [], weights
-    all_cells = [_cell_codes(levels, clusters) for levels in factors]
-    totals = [np.bincount(cells, weights).astype(float) for cells in all_cells]
-    for levels, cells, total in zip(factors, all_cells, totals, strict=True):
-        if cells is levels and len(factors) > 1:
-            counted = counted * (1 - weights / total[cells]).clip(0)
-    for levels, cells, total in zip(factors, all_cells, totals, strict=True):
-        of_cells, shares = np.arange(total.size), np.ones(total.size)
-        if cells is not levels:
-            of_cells[cells], shares[:] = levels, np.bincount(cells, counted)
-            shares /= np.maximum(np.bincount(of_cells, shares), 1e-300)[of_cells]
-        found.append(Cells(cells, of_cells, total, shares))
-    return found
+    all_cells, within, counted = [_cell_codes(levels, clusters) for levels in factors], {}, weights
+    for place, levels in enumerate(factors):
+        if all_cells[place] is levels:
+            totals = np.bincount(levels, weights).astype(float)
+            within[place] = Cells(levels, np.arange(totals.size), totals, np.ones(totals.size))
+            counted = _net_of_own_share(counted, levels, weights, totals) if len(factors) > 1 else counted
+    return [
+        within.get(place) or Cells(cells, *_tabulate(cells, factors[place], weights, counted))
+        for place, cells in enumerate(all_cells)
+    ]

@@ -46,7 +46,7 @@ def _to_factors(metric: Vector, parts: Matrix, factors: Matrix) -> None:
         factors[3, i] = metric[i] * (parts[2, i] / largest)
 
 
-def hc2(regression: WorkingRegression) -> tuple[Vector, Design]:
+def hc2(regression: WorkingRegression) -> tuple[Vector, Design, Units]:
     """The rows' slopes over sqrt(1 - h), and 0 where h is 1."""
     whitened, rows, leverages = regression.whitened, regression.rows, regression.column_leverages
     parts, hidden = np.empty((3, leverages.size)), None
@@ -68,4 +68,4 @@ def hc2(regression: WorkingRegression) -> tuple[Vector, Design]:
     if rows.sampled:
         factors[3] *= rows.scales[drawn]
     edges, complete = np.arange(counts.size + 1), not regression.absorbed_rank
-    return adjusted, Design(Units(whitened, factors[: 3 if constant else 4], edges, counts, sampled, complete), hidden)
+    return adjusted, Design(hidden), Units(whitened, factors[: 3 if constant else 4], edges, counts, sampled, complete)

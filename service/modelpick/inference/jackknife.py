@@ -6,7 +6,7 @@ variance: it is `hidden`.
 
 import numpy as np
 
-from modelpick.arrays import Indices, Mask, Matrix, Vector
+from modelpick.arrays import Indices, Mask, Matrix, Vector, kernel
 from modelpick.budget import checkpoint, map_shared, reserve_cells, scratch
 from modelpick.data.dependence import add_by_code
 from modelpick.data.groups import dense_codes
@@ -22,6 +22,7 @@ from modelpick.inference.working import (
     hat_blocks,
     spectra,
 )
+from modelpick.lazy import lazy
 from modelpick.numerics.columns import Runs
 from modelpick.numerics.products import times
 
@@ -32,10 +33,38 @@ _BATCH_CELLS = 100_000
 _SLIGHT_SHARE = 1e-3  # of a level, in one cluster
 _NOTHING_LEFT = 0.05  # information outside a cluster, beside the error that its effects' shares could make in that
 
+_Spectra = tuple[Indices, Vector, Matrix]
+"""The eigenvalues of some clusters' J_g, each after its cluster and before a column: eigenvector times root."""
+
 
 def two_way(first: Vector | float, second: Vector | float, both: Vector | float) -> Vector:
     """V1 + V2 - V12 is noisy, so it is never taken as less than either (MacKinnon, Nielsen and Webb, 2024)."""
     return np.asarray(first + second - np.minimum(np.minimum(first, second), both))
+
+
+def _joined(parts: list[_Spectra]) -> _Spectra:
+    owners, leverages, loadings = map(np.hstack, zip(*parts, strict=True))
+    return owners, leverages, loadings
+
+
+def _inverses(leverages: Vector) -> Vector:
+    """1/(1 - h), and 0 in a hidden direction."""
+    return np.where(leverages > FULL_LEVERAGE, 0.0, 1 / (1 - np.minimum(leverages, FULL_LEVERAGE)))
+
+
+@kernel
+def _trace_within(
+    cells: Indices, totals: Vector, within: Mask, metric: Vector, squares: Vector, scales: Vector
+) -> tuple[float, float]:
+    """Of the levels within one cluster: what their rows' squared slopes show, and the count of rows that are alone."""
+    shown = alone = 0.0
+    for i in range(cells.size):
+        others = totals[np.uint64(cells[i])] - metric[i]
+        if others < (1 - FULL_LEVERAGE) * metric[i]:
+            alone += scales[i]
+        elif within[np.uint64(cells[i])]:
+            shown += squares[i] / others
+    return shown, alone
 
 
 def _split_off_dummies(
@@ -75,10 +104,13 @@ class ClusterJackknife:
         reserve_cells(5 * whitened.columns.size * count + 6 * len(self._factors) * codes.size, "the clusters' sums")
         self._cells = cells_of(self._factors, codes, regression.row_weights)
         self._numbers = whitened if numeric is None else whitened.mixed(numeric)
-        numbers, slopes, self._free = self._inflated()
-        self.scores = numbers.sums_by_code(slopes, codes, count)
+        self._inflated_numbers, slopes, self._free = self._inflated()
+        plain = self._inflated_numbers is whitened
+        self.scores = (
+            regression.score_sums(codes) if plain else self._inflated_numbers.sums_by_code(slopes, codes, count)
+        )
         """Whitened, one cluster to a column."""
-        self.moves, self.design = self._leave_out(numbers)
+        self.moves, self.design = self._leave_out()
         """What leaving each cluster out takes from the whitened estimates."""
         if numeric is not None:
             rest = others.sums_by_code(slopes, codes, count)
@@ -102,9 +134,10 @@ class ClusterJackknife:
             free *= 1 - np.bincount(self._codes, weights * cells.leverages[cells.codes]) / totals
         return Regressors.of(values[:-1]), values[-1] * weights, free
 
-    def _chances(self, numbers: Regressors) -> Vector:
+    @lazy
+    def _chances(self) -> Vector:
         """Of being among the clusters whose eigenvalues are found. Only those that are sure to be are adjusted."""
-        regression = self._regression
+        regression, numbers = self._regression, self._inflated_numbers
         if self._count <= SAMPLED_UNITS or not numbers.size:
             return np.ones(self._count)
         plain, weights = numbers is regression.whitened, regression.row_weights
@@ -113,18 +146,19 @@ class ClusterJackknife:
         add_by_code(totals, by_row[None], regression.rows.repeats if plain else np.ones(by_row.size), self._codes)
         return np.asarray(np.minimum(totals[0] / min(LIGHT, numbers.size / SAMPLED_UNITS), 1))
 
-    def _spectra(self, numbers: Regressors, chosen: Mask) -> tuple[Indices, Vector, Matrix]:
-        """The eigenvalues of the chosen clusters' J_g, each with its cluster and a column: eigenvector times root."""
-        codes, weights, size = self._codes, self._regression.row_weights, numbers.size
-        if not size:
-            return np.zeros(1, np.int64), np.zeros(1), np.zeros((0, 1))
+    def _spectra(self, chosen: Mask) -> _Spectra:
+        codes, weights, numbers = self._codes, self._regression.row_weights, self._inflated_numbers
+        size = numbers.size
+        if not (size and chosen.any()):
+            count = int(chosen.any())  # without columns, one eigenvalue of 0 stands for all
+            return np.zeros(count, np.int64), np.zeros(count), np.zeros((size, count))
         sizes = np.bincount(codes)[chosen]
         reserve_cells(4 * size * (sizes.max() + np.minimum(sizes, size).sum()), "the hat matrix")
         narrow = numbers.columns.size <= _NARROW and not numbers.columns.dummies
         at_once = narrow and (size == 1 or 4 * sizes.sum() > codes.size > size * self._count)
         products = cluster_products(numbers, weights, codes, self._count) if at_once else None
 
-        def of_batch(batch: Indices) -> tuple[Indices, Vector, Matrix]:
+        def of_batch(batch: Indices) -> _Spectra:
             """Of some clusters, or without their products of their rows, one cluster to a line."""
             if products is not None:
                 owners, (leverages, loadings) = batch, spectra(products[batch])
@@ -137,9 +171,7 @@ class ClusterJackknife:
             batches = np.array_split(np.flatnonzero(chosen), sizes.size * size * size // _BATCH_CELLS + 1)
         else:
             batches = list(cluster_batches(codes, chosen, size))
-        found = map_shared(of_batch, batches, size * sizes.sum() / 10 * (len(batches) > 1))
-        owners, leverages, loadings = map(np.hstack, zip(*found, strict=True))
-        return owners, leverages, loadings
+        return _joined(map_shared(of_batch, batches, size * sizes.sum() / 10 * (len(batches) > 1)))
 
     def _exact_leverage(self, cluster: int, direction: Vector) -> float:
         """From what the other clusters still know of a direction, once the factors are fitted to them alone."""
@@ -152,33 +184,42 @@ class ClusterJackknife:
             left = float(weights @ projection.partial_out([values])[0][0] ** 2)
         return 1 - left if left > _NOTHING_LEFT * (1 - self._free[cluster]) else 1.0
 
-    def _leave_out(self, numbers: Regressors) -> tuple[Matrix, Design]:
-        chances, chosen = self._chances(numbers), np.zeros(self._count, np.bool_)
-        chosen[draw_units(chances)] = True
-        owners, leverages, loadings = self._spectra(numbers, chosen)
-        squares, free, rows = np.maximum(leverages, 1e-300), self._free[owners], self._regression.rows
+    @lazy
+    def _adjusted(self) -> _Spectra:
+        owners, leverages, loadings = self._spectra(self._chances == 1)
+        free = self._free[owners]
         too_near_one = (leverages > np.maximum(free, 0.5)) & (free < 1) & bool(self._factors)  # for an approximation
         for j in np.flatnonzero(too_near_one):
-            leverages[j] = self._exact_leverage(owners[j], loadings[:, j] / squares[j] ** 0.5)
-        hidden, vectors = leverages > FULL_LEVERAGE, Regressors.of(loadings)
-        inverses = np.where(hidden, 0.0, 1 / (1 - np.minimum(leverages, FULL_LEVERAGE)))
-        increases = (inverses - 1) * (chances[owners] == 1)
+            leverages[j] = self._exact_leverage(owners[j], loadings[:, j] / leverages[j] ** 0.5)
+        return owners, leverages, loadings
+
+    def _leave_out(self) -> tuple[Matrix, Design]:
+        numbers, (owners, leverages, loadings) = self._inflated_numbers, self._adjusted
+        squares = np.maximum(np.einsum("ji,ji->i", loadings, loadings), 1e-300)
+        hidden, vectors, increases = leverages > FULL_LEVERAGE, Regressors.of(loadings), _inverses(leverages) - 1
         moves, along = self.scores.copy(), np.einsum("ji,ji->i", loadings, self.scores.take(owners, axis=1))
         add_by_code(moves, loadings, np.where(squares > 1 - FULL_LEVERAGE, increases * along / squares, 0.0), owners)
         excess = vectors.products(vectors, increases * ~hidden, 0)
         if numbers is not self._numbers:
             excess += numbers.products(numbers, self._regression.row_weights, 0) - np.eye(numbers.size)
+        return moves, Design(loadings[:, hidden] @ loadings[:, hidden].T if hidden.any() else None, excess)
+
+    @lazy
+    def units(self) -> Units:
+        """The adjusted clusters and a sample of the others, which only the degrees of freedom need."""
+        chances, chosen, rows = self._chances, np.zeros(self._count, np.bool_), self._regression.rows
+        chosen[draw_units(chances)] = True
+        owners, leverages, loadings = _joined([self._adjusted, self._spectra(chosen & (chances < 1))])
+        free, inverses = self._free[owners], _inverses(leverages)
         if rows.strata is not None:
             free = free / rows.centring_factors[owners]
         edges = np.append(np.flatnonzero(np.diff(owners, prepend=-1)), owners.size)
-        factors = np.array([np.ones(free.size), inverses, inverses**2 / free])
-        counts = 1 / chances[owners[edges[:-1]]]
-        units = Units(vectors, factors, edges, counts, not chosen.all(), free.min() == 1)
-        return moves, Design(units, loadings[:, hidden] @ loadings[:, hidden].T if hidden.any() else None, excess)
+        factors, counts = np.array([np.ones(free.size), inverses, inverses**2 / free]), 1 / chances[owners[edges[:-1]]]
+        return Units(Regressors.of(loadings), factors, edges, counts, not chosen.all(), free.min() == 1)
 
     def _with_dummies(self, numeric: Matrix, others: Regressors, by_levels: list[Matrix]) -> Design:
         """Each level's mean has CR2 errors, and the degrees of freedom of its own clusters."""
-        units, hidden, excess, *_ = self.design
+        hidden, excess, *_ = self.design
         hidden, noises = None if hidden is None else numeric.T @ hidden @ numeric, []
         for levels, cells, by_level in zip(self._factors[::-1], self._cells[::-1], by_levels[::-1], strict=False):
             weights, leverages = np.bincount(cells.levels, cells.weights), cells.leverages
@@ -187,7 +228,7 @@ class ClusterJackknife:
                 totals = others.sums_by_code(self._regression.row_weights, levels, weights.size)
                 hidden = times(totals * (within / weights), totals.T) + (0.0 if hidden is None else hidden)
             noises.append(centred * np.bincount(cells.levels, leverages**2 / (1 - leverages)) ** 0.25)
-        return Design(units, hidden, excess, numeric, np.hstack(noises))
+        return Design(hidden, excess, numeric, np.hstack(noises))
 
     def unseen_trace(self) -> float:
         """What Takeuchi's trace has beyond the sum of scores times moves: absorbed effects and hidden directions.
@@ -211,11 +252,9 @@ class ClusterJackknife:
             return total, 0.0
 
         def in_run(start: int, stop: int) -> tuple[float, float]:
-            codes, own, scales = cells.codes[start:stop], metric[start:stop], rows.scales[start:stop]
-            others = cells.weights.take(codes) - own
-            others[alone := others < (1 - FULL_LEVERAGE) * own] = np.inf
-            squares = rows.weights[start:stop] * scales * slopes[start:stop] ** 2 / others
-            return float(squares @ within.take(codes)), float(scales[alone].sum())
+            scales = rows.scales[start:stop].copy()
+            squares = rows.weights[start:stop] * scales * slopes[start:stop] ** 2
+            return _trace_within(cells.codes[start:stop], cells.weights, within, metric[start:stop], squares, scales)
 
         of_rows, count = Runs(slopes.size).sum(in_run)
         return total + of_rows, count

@@ -46,7 +46,7 @@ def _leak(regression: WorkingRegression, levels: Indices, clusters: Indices) -> 
         return None
     excess = (1 / max(1 - taken / squares, _LEAST_KEPT) - 1) * (1 - by_chance / squares)
     of_shocks = regression.whitened.sums_by_code(regression.row_weights * spans[cells.codes], clusters, count) * shocks
-    return Leak(excess, of_shocks, regression.whitened.sums_by_code(slopes, clusters, count))
+    return Leak(excess, of_shocks, regression.score_sums(clusters))
 
 
 def leaks(regression: WorkingRegression) -> list[Leak]:

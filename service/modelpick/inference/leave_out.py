@@ -11,7 +11,7 @@ from modelpick.budget import map_shared
 from modelpick.data.dependence import gram_of
 from modelpick.inference.hc2 import hc2
 from modelpick.inference.jackknife import ClusterJackknife
-from modelpick.inference.satterthwaite import Design
+from modelpick.inference.satterthwaite import Design, Units
 from modelpick.inference.working import WorkingRegression
 from modelpick.lazy import lazy
 from modelpick.numerics.products import times
@@ -37,6 +37,9 @@ class LeaveOut(ABC):
 
     @abstractmethod
     def _design(self, place: int) -> Design: ...
+
+    @abstractmethod
+    def _units(self, place: int) -> Units: ...
 
     @abstractmethod
     def _meat_along(self, parts: dict[int, Matrix], count: int) -> Vector:
@@ -67,9 +70,9 @@ class LeaveOut(ABC):
         for place, part in self._parts(directions).items():
             design = self._design(place)
             if design.numeric is None or design.dummy_noise is None:
-                sums += design.units.moments(part)
+                sums += self._units(place).moments(part)
             else:
-                sums += design.units.moments(in_units := part @ design.numeric.T)
+                sums += self._units(place).moments(in_units := part @ design.numeric.T)
                 sums[0] += _squared_lengths(part) - _squared_lengths(in_units)
                 sums[1] += _squared_lengths(times(part, design.dummy_noise))
         return _df_from_moments(sums)
@@ -88,16 +91,19 @@ class ByRows(LeaveOut):
     def __init__(self, regressions: Sequence[WorkingRegression], maps: Sequence[Matrix]) -> None:
         super().__init__(maps)
         self._regressions = regressions
-        self._adjusted: dict[int, tuple[Vector, Design]] = {}
+        self._adjusted: dict[int, tuple[Vector, Design, Units]] = {}
         self._meats: dict[tuple[int, int], Matrix] = {}
 
-    def _hc2(self, place: int) -> tuple[Vector, Design]:
+    def _hc2(self, place: int) -> tuple[Vector, Design, Units]:
         if place not in self._adjusted:
             self._adjusted[place] = hc2(self._regressions[place])
         return self._adjusted[place]
 
     def _design(self, place: int) -> Design:
         return self._hc2(place)[1]
+
+    def _units(self, place: int) -> Units:
+        return self._hc2(place)[2]
 
     def _meat(self, a: int, b: int) -> Matrix:
         """The covariance of two predictors' whitened scores."""
@@ -136,7 +142,7 @@ class ByRows(LeaveOut):
             pooled, factor = regression.tails.mean_square, _RARE_EVENTS * regression.tails.skewness**2
             if (low := variances < pooled * min(factor * regression.column_leverages.max(initial=0), 1)).any():
                 in_predictor = directions[low] @ self._maps[place]
-                shares = np.minimum(factor * self._design(place).units.skewness(in_predictor) ** 2, 1)
+                shares = np.minimum(factor * self._units(place).skewness(in_predictor) ** 2, 1)
                 variances[low] = np.maximum(variances[low], pooled * shares * _squared_lengths(in_predictor).clip(0, 1))
         return variances
 
@@ -150,6 +156,9 @@ class ByClusters(LeaveOut):
 
     def _design(self, place: int) -> Design:
         return self._jackknives[place].design
+
+    def _units(self, place: int) -> Units:
+        return self._jackknives[place].units
 
     @lazy
     def _meat(self) -> Matrix:

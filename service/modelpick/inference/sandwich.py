@@ -61,11 +61,12 @@ class Sandwich:
         if not isinstance(fit, RowwiseFit):
             assert fit.terms
             return gram_of(rows.sums(fit.terms.whitened_scores, codes))
-        if (count := int(codes.max()) + 1) == codes.size and rows.strata is None:
+        if codes.max() + 1 == codes.size and rows.strata is None:
             return _whitened(fit, fit.meat(rows.weights**2))
-        sums = fit.score_sums(codes, count)
+        regressions, maps = self._robust.working
+        sums = times(np.hstack(maps), np.vstack([one.score_sums(codes) for one in regressions]))
         rows.centre_in_strata(sums)
-        return _whitened(fit, gram_of(sums))
+        return gram_of(sums)
 
     def _unclustered(self) -> Matrix:
         fit, rows = self._fit, self._rows

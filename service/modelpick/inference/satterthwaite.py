@@ -198,12 +198,11 @@ class Units(NamedTuple):
 class Design(NamedTuple):
     """What the regressors alone say of a robust variance. Matrices are quadratic forms in whitened directions."""
 
-    units: Units
     hidden: Matrix | None = None
     """The part of the true variance that no residual shows."""
     excess: Matrix | None = None
     """The estimate's mean under independent errors, less the part of the true variance that is not hidden."""
     numeric: Matrix | None = None
-    """If `units` and `excess` leave out the dummies of coded factors: the directions that they cover."""
+    """If the `Units` and `excess` leave out the dummies of coded factors: the directions that they cover."""
     dummy_noise: Matrix | None = None
     """R, where RR' is the form for the root of the noise in the other directions."""

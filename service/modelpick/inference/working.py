@@ -116,6 +116,15 @@ class WorkingRegression:
             whitening, unwhitening = identity / root, identity * root
         self.whitening, self.whitened, self.unwhitening = whitening, regressors.mixed(whitening), unwhitening
         """The last is the inverse of the first: from whitened scores back to the regressors' own."""
+        self._score_sums: dict[int, tuple[Indices, Matrix]] = {}
+
+    def score_sums(self, codes: Indices) -> Matrix:
+        """Whitened, one group to a column. They are kept, since a sandwich, a jackknife and a leak all ask."""
+        if id(codes) not in self._score_sums:
+            reserve_cells(3 * self.regressors.columns.size * (count := int(codes.max()) + 1), "the clusters' sums")
+            slopes = self.rows.weights * self.predictor.slopes if self.rows.weighted else self.predictor.slopes
+            self._score_sums[id(codes)] = codes, self.whitened.sums_by_code(slopes, codes, count)
+        return self._score_sums[id(codes)][1]
 
     @lazy
     def weights(self) -> Vector:

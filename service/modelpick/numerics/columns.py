@@ -26,6 +26,7 @@ _HELD_CELLS = 4_000_000  # of sums that wait to be added up
 _WORK_PER_CALL = 2_000_000_000
 _BATCH_CELLS = 200_000
 _PROBED_ROWS = 512
+_FOURS_FROM = 4  # rows for each code, from which summing four columns at once pays for its table
 SAFE_SQUARES = 1e-200, 1e200
 """Sums of squares that are far from underflow and overflow."""
 NO_CODES = np.empty((0, 0), np.uint32)
@@ -36,9 +37,9 @@ def rough_centre(values: Vector) -> float:
     return float(values[:: max(values.size // _PROBED_ROWS, 1)].mean())
 
 
-def batches(count: int, length: int) -> list[slice]:
+def batches(count: int, length: int, least: int = 1) -> list[slice]:
     """Of some vectors of that length: few enough at a time to stay in cache."""
-    return list(starmap(slice, pairwise([*range(0, count, _BATCH_CELLS // (length + 1) + 1), count])))
+    return list(starmap(slice, pairwise([*range(0, count, max(_BATCH_CELLS // (length + 1) + 1, least)), count])))
 
 
 class Runs:
@@ -264,10 +265,38 @@ def _squared_lengths(addresses: Indices, centres: Vector, mixing: Matrix, start:
                 lengths[i] += images[0, i] ** 2 + images[1, i] ** 2 + images[2, i] ** 2 + images[3, i] ** 2
 
 
+@inlined
+def _sum_four_by_code(
+    addresses: Indices, centres: Vector, codes: Codes, values: Vector, start: int, out: Matrix
+) -> None:
+    """A row of `out` holds a code's four sums, so that they share a cache line."""
+    w, x = _column(addresses[0], start, values.size), _column(addresses[1], start, values.size)
+    y, z = _column(addresses[2], start, values.size), _column(addresses[3], start, values.size)
+    p, q, r, s = centres[0], centres[1], centres[2], centres[3]
+    for term in range(len(codes)):
+        levels = codes[term, start:]
+        for i in range(values.size):
+            level, value = levels[i], values[i]
+            out[level, 0] += value * (w[i] - p)
+            out[level, 1] += value * (x[i] - q)
+            out[level, 2] += value * (y[i] - r)
+            out[level, 3] += value * (z[i] - s)
+
+
 @kernel
 def _add_by_codes(sums: Matrix, addresses: Indices, centres: Vector, codes: Codes, values: Vector, start: int) -> None:
     """The products of numbers with coded columns."""
+    numbers = np.flatnonzero(addresses)[: addresses.size * (len(codes) * values.size > _FOURS_FROM * sums.shape[1])]
+    numbers = numbers[: numbers.size - (numbers.size % 4 == 1)]
+    for first in range(0, numbers.size, 4):
+        four, table = numbers[np.minimum(first + np.arange(4), numbers.size - 1)], np.zeros((sums.shape[1], 4))
+        _sum_four_by_code(addresses[four], centres[four], codes, values, start, table)
+        for place, j in enumerate(numbers[first : first + 4]):
+            for level in range(len(table)):
+                sums[j, level] += table[level, place]
     for j in range(addresses.size):
+        if addresses[j] and numbers.size and j <= numbers[-1]:
+            continue
         source, centre, target = _column(addresses[j], start, values.size), centres[j], sums[j]
         for term in range(len(codes)):
             levels = codes[term, start:]
@@ -351,13 +380,23 @@ class Columns:
         cross_tabulate(sums, self.codes, groups, values, 0, 0)
         return sums
 
-    def in_batches(self, function: Callable[[slice, "Columns"], None], rows: int) -> None:
+    def shared_sums_by_code(self, values: Vector, groups: Codes, count: int) -> Matrix:
+        """The same, on spare cores."""
+        sums = np.empty((self.size, count))
+
+        def fill(places: slice, some: Columns) -> None:
+            sums[places] = some.sums_by_code(values, groups, count)
+
+        self.in_batches(fill, values.size, least=4)
+        return sums
+
+    def in_batches(self, function: Callable[[slice, "Columns"], None], rows: int, least: int = 1) -> None:
         """Call a function with some columns at a time and their places, on spare cores. Dummies stay together."""
         count = len(self.numbers)
         if self.size * rows <= _BATCH_CELLS:
             function(slice(None), self)
             return
-        parts = [(some, Columns(self.numbers[some], self.centres[some])) for some in batches(count, rows)]
+        parts = [(some, Columns(self.numbers[some], self.centres[some])) for some in batches(count, rows, least)]
         if self.dummies:
             parts.insert(0, (slice(count, None), Columns([], None, self.codes - np.uint32(count), self.dummies)))
         map_shared(lambda part: function(*part), parts, rows)

@@ -90,8 +90,7 @@ class _ProfiledAscent:
         errors, total = self.counts - means, float(means.sum())
         if not math.isfinite(total):  # an offset spans more than a mean can
             return _Solution(0 * self.theta, errors, math.nan, None, np.zeros((regressors.size, levels.size)))
-        pairs = [*((means, column) for column in self.vectors), (errors, self.ones)]
-        sums = np.array(map_shared(lambda pair: levels.sums(*pair), pairs, means.size))
+        sums = np.vstack([levels.column_sums(means, Columns(self.vectors)), levels.sums(errors, self.ones)])
         products = regressors.products(regressors, means, 0)
         sums[:-1] = regressors.from_columns(sums[:-1])
         with scratch():

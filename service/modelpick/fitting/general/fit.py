@@ -153,10 +153,6 @@ class RowwiseFit(Fit):
         """The weighted sum of the outer products of the rows' scores."""
         return self.objective.meat(self.point.theta, weights)
 
-    def score_sums(self, codes: Indices, count: int) -> Matrix:
-        """The weighted scores' sums in each of `count` groups, one row per entry of theta."""
-        return self.objective.score_sums(self.outputs, codes, count)
-
     def trace(self) -> float:
         squares = self.model.sample.weighting.squares
         return float(np.vdot(times(self.whitening, self.meat(squares)), self.whitening))

@@ -16,11 +16,11 @@ from modelpick.arrays import Indices, Matrix, Vector, kernel
 from modelpick.budget import checkpoint, map_shared, reserve_cells
 from modelpick.errors import Refusal
 from modelpick.lazy import lazy
-from modelpick.numerics.columns import SAFE_SQUARES, Codes, cross_tabulate, rough_centre
+from modelpick.numerics.columns import SAFE_SQUARES, Codes, Columns, cross_tabulate, rough_centre
 from modelpick.numerics.factorise import ROUNDING, independent_part, inverse_of_lower
 from modelpick.numerics.laplacian import Elimination
 
-_TILE = 1024  # rows that stay in cache from one factor to the next
+_FIRST_LOOK = 1000  # rows, which nearly always show that a residual is more than noise
 _DIRECT_LEVELS = 1000
 _DIRECT_WORK = 2e8  # pairs of cells that share a level of the widest factor
 _DENSE_CELLS = 4  # for each row, in a cross-tabulation that is kept whole
@@ -34,16 +34,6 @@ _DIRECT_ERROR, _ITERATED_ERROR = 1e-12, 1e-9  # bounds on a residual's error, as
 
 
 @kernel
-def _sum_by_level(codes: Codes, weights: Vector, values: Vector, centre: float, sums: Vector) -> None:
-    for start in range(0, values.size, _TILE):
-        tile, sizes = values[start : start + _TILE], weights[start:]
-        for factor in range(len(codes)):
-            levels = codes[factor, start:]
-            for i in range(tile.size):
-                sums[levels[i]] += sizes[i] * (tile[i] - centre)
-
-
-@kernel
 def _squares(weights: Vector, values: Vector, centre: float, unit: float) -> float:
     total, inverse = 0.0, 1.0 / unit
     for i in range(weights.size):
@@ -53,14 +43,12 @@ def _squares(weights: Vector, values: Vector, centre: float, unit: float) -> flo
 
 @kernel
 def _subtract_levels(codes: Codes, effects: Vector, values: Vector, centre: float, out: Vector) -> None:
-    for start in range(0, values.size, _TILE):
-        tile, target = values[start : start + _TILE], out[start:]
-        for i in range(tile.size):
-            target[i] = tile[i] - centre
-        for factor in range(len(codes)):
-            levels = codes[factor, start:]
-            for i in range(tile.size):
-                target[i] -= effects[levels[i]]
+    """Two factors to a pass over the rows."""
+    for factor in range(0, len(codes), 2):
+        first, second, paired = codes[factor], codes[min(factor + 1, len(codes) - 1)], factor + 1 < len(codes)
+        for i in range(values.size):
+            out[i] = values[i] - centre - effects[first[i]] - (effects[second[i]] if paired else 0.0)
+        values, centre = out, 0.0
 
 
 class Levels:
@@ -74,10 +62,11 @@ class Levels:
         for factor, first, row in zip(codes, self.edges, self.codes, strict=False):
             np.add(factor, first, out=row, casting="unsafe")
 
-    def sums(self, weights: Vector, values: Vector, centre: float = 0.0) -> Vector:
-        sums = np.zeros(self.size)
-        _sum_by_level(self.codes, weights, values, centre, sums)
-        return sums
+    def sums(self, weights: Vector, values: Vector) -> Vector:
+        return self.column_sums(weights, Columns([values])).ravel()
+
+    def column_sums(self, weights: Vector, columns: Columns) -> Matrix:
+        return columns.shared_sums_by_code(weights, self.codes, self.size)
 
     def subtract(self, effects: Vector, values: Vector, out: Vector, centre: float = 0.0) -> None:
         _subtract_levels(self.codes, effects, values, centre, out)
@@ -197,26 +186,21 @@ class Projection:
         """What the effects leave of each vector, and a bound on the error in that. Error alone is set to 0."""
         rows, count, total = self.weights.size, len(vectors), float(self.weights.sum())
         reserve_cells(count * (rows + 4 * self.levels.size), "the columns net of the absorbed effects")
-        residuals, sums, (centres, spreads) = (
-            np.empty((count, rows)),
-            np.empty((count, self.levels.size)),
-            np.empty((2, count)),
-        )
+        residuals, centres = np.empty((count, rows)), np.array(list(map(rough_centre, vectors)))
 
-        def add_up(j: int) -> None:
-            centres[j] = rough_centre(vectors[j])
+        def spread(j: int) -> float:
             square = _squares(self.weights, vectors[j], centres[j], 1.0) / total
             safe = SAFE_SQUARES[0] < square < SAFE_SQUARES[1]
-            spreads[j] = square**0.5 if safe else abs(vectors[j] - centres[j]).max() or 1.0
-            sums[j] = self.levels.sums(self.weights, vectors[j], centres[j]) / spreads[j]
+            return float(square**0.5 if safe else abs(vectors[j] - centres[j]).max() or 1.0)
 
         def subtract(j: int) -> None:
             self.levels.subtract(effects[j] * spreads[j], vectors[j], residuals[j], centres[j])
-            if _squares(self.weights, residuals[j], 0.0, spreads[j]) <= total * (blur[j] / spreads[j]) ** 2:
+            noise, lengths = total * (blur[j] / spreads[j]) ** 2, (_FIRST_LOOK, rows)
+            if all(_squares(self.weights[:length], residuals[j], 0.0, spreads[j]) <= noise for length in lengths):
                 residuals[j] = 0.0
 
-        map_shared(add_up, range(count), rows)
-        effects = self.solve(sums, total)
+        spreads = np.array(map_shared(spread, range(count), rows))
+        effects = self.solve(self.levels.column_sums(self.weights, Columns(vectors, centres)) / spreads[:, None], total)
         blur = (_DIRECT_ERROR if self.direct else _ITERATED_ERROR) * spreads + ROUNDING * abs(centres)
         map_shared(subtract, range(count), rows)
         return residuals, blur

@@ -54,13 +54,7 @@ class Regressors:
 
     def sums_by_code(self, values: Vector, codes: Indices, count: int) -> Matrix:
         """X'v in each of `count` groups, one group to a column."""
-        sums, groups = np.empty((self.columns.size, count)), codes.astype(np.uint32)[None]
-
-        def fill(places: slice, some: Columns) -> None:
-            sums[places] = some.sums_by_code(values, groups, count)
-
-        self.columns.in_batches(fill, codes.size)
-        return self.from_columns(sums)
+        return self.from_columns(self.columns.shared_sums_by_code(values, codes.astype(np.uint32)[None], count))
 
     def products(self, other: "Regressors", values: Vector, start: int) -> Matrix:
         """X' diag(v) Z."""
