@@ -59,6 +59,29 @@ def test_long_arrays_keep_every_digit(kernels):
     assert np.array_equal(parse(document["columns"]["gaps"], False).numbers, [*values, np.nan, np.nan], equal_nan=True)
 
 
+def middling_columns():
+    """Each is too short to be cut, and together they are long."""
+    numbers = np.random.default_rng(0).normal(size=(40, 500)).tolist()
+    return {f"é\0{j}": column for j, column in enumerate(numbers)}
+
+
+@pytest.mark.parametrize("odd", [None, True, "text", "1.5", 2**53 + 1, 2**70, float("nan")])
+def test_middling_columns_keep_their_digits_and_their_other_cells(kernels, odd):
+    columns = middling_columns()
+    expected, columns["odd"] = dict(columns), [odd, *range(499)]
+    found = parsed(json.dumps({"columns": columns}))["columns"]
+    assert list(found) == list(columns)
+    assert json.dumps(found.pop("odd")) == json.dumps(columns["odd"])
+    assert {name: parse(cells, False).numbers.tolist() for name, cells in found.items()} == expected
+
+
+@pytest.mark.parametrize("place", [1, 39])
+def test_a_middling_column_may_not_come_twice(kernels, place):
+    text = json.dumps({"columns": middling_columns()})
+    with pytest.raises(ValueError, match="duplicate key"):
+        parsed(text.replace(f'u0000{place}"', 'u00000"'))
+
+
 @pytest.mark.parametrize("rows", [([1], [2, 3, 4]), ([1, [2]], [3, 4]), (5, [1, 2, 3]), ([], [1, 2, 3, 4])])
 def test_a_long_matrix_with_the_right_count_of_numbers_may_still_be_ragged(api, rows):
     x = np.random.default_rng(0).normal(size=(20_000, 2)).tolist()

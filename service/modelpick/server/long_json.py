@@ -7,6 +7,7 @@ arrays and objects can be cut, and the parsers see only stretches. They alone ju
 import codecs
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from types import UnionType
 from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
@@ -16,7 +17,7 @@ import numpy as np
 import simdjson
 from pydantic import BaseModel
 
-from modelpick.arrays import IndexRows, inlined, kernel
+from modelpick.arrays import IndexRows, Vector, inlined, kernel
 from modelpick.budget import BUDGET, checkpoint, reserve_cells, scratch
 from modelpick.data.cells import CELLS_PER_OBJECT, all_exact
 from modelpick.data.readers.sheet import Bytes, check_column_count
@@ -31,6 +32,8 @@ _BLOCK = 32
 _COMMA, _COLON, _QUOTE, _BACKSLASH, _OPEN, _CLOSE = b',:"\\{}'
 _SQUARE_OR_CURLY = 0x20  # the bit in which [ and ] differ from { and }
 _IRREGULAR = -1
+_SHORTEST_PACKED = 200  # numbers in a column
+_NOT_NUMBERS = ValueError, TypeError, RuntimeError  # text, null, NaN, or a fault that the other parser will name
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,10 @@ def _hints_inside(hints: list[Any], key: str | int) -> list[Any]:
     return [alternative for hint in inside for alternative in _alternatives(hint)]
 
 
+def _marker(hints: list[Any]) -> InPieces | None:
+    return next((hint for hint in hints if isinstance(hint, InPieces)), None)
+
+
 def _check_length(size: int) -> None:
     """Only a single string, or a run of spaces, can keep a text from being cut."""
     if size > _MAX_STRETCH_BYTES:
@@ -162,6 +169,13 @@ def _check_length(size: int) -> None:
 
 def _objects(text: bytes) -> Any:
     return jiter.from_json(text, catch_duplicate_keys=True)
+
+
+def _exact_numbers(array: Any) -> Vector:
+    numbers = np.frombuffer(array.as_buffer(of_type="d"))
+    if not all_exact(numbers):
+        raise ValueError("floats would merge some of them")
+    return numbers
 
 
 class _Parser:
@@ -182,7 +196,7 @@ class _Parser:
         brackets = b"[]" if self._text[start] == ord("[") else b"{}"
         if self._text[self._stretches[start][-1].end] != brackets[1]:
             raise ValueError(f"the bracket at byte {start} is closed by one of the other kind")
-        marker = next((hint for hint in hints if isinstance(hint, InPieces) and brackets == b"[]"), None)
+        marker = _marker(hints) if brackets == b"[]" else None
         pieces = self._pieces(start, brackets, hints, as_arrays=marker is not None)
         if marker:
             return marker.collect(pieces)
@@ -199,6 +213,7 @@ class _Parser:
 
     def _pieces(self, start: int, brackets: bytes, hints: list[Any], as_arrays: bool) -> Iterator[Any]:
         several = len(self._stretches[start]) > 1
+        of_members = _marker(_hints_inside(hints, "")) if brackets == b"{}" else None
         for stretch in self._stretches[start]:
             checkpoint()
             own: list[bytes | memoryview] = [self._text[start + 1 : stretch.long_start or stretch.end]]
@@ -209,7 +224,10 @@ class _Parser:
             with scratch():
                 BUDGET.get().reserve(_BYTES_PER_CHARACTER * size, "the body's text")
                 text = b"".join([brackets[:1], *own, brackets[1:]])
-                piece = self._array(text, stretch) if as_arrays and not stretch.long_start else None
+                piece = None
+                if not (stretch.long_start or stretch.width == _IRREGULAR or len(text) > 2 * _STRETCH_BYTES):
+                    with suppress(*_NOT_NUMBERS):
+                        piece = self._array(text, stretch) if as_arrays else self._columns(text, stretch, of_members)
                 if piece is None:
                     piece = self._located(text, start)
             if several and not len(piece):
@@ -224,14 +242,21 @@ class _Parser:
             start = stretch.end
 
     def _array(self, text: bytes, stretch: _Stretch) -> Any:
-        if stretch.width == _IRREGULAR or len(text) > 2 * _STRETCH_BYTES or b'"' in text:
-            return None
-        try:
-            numbers = np.frombuffer(self._numbers.parse(text).as_buffer(of_type="d"))  # type: ignore[union-attr]
-        except (ValueError, TypeError, RuntimeError):  # text, null, NaN, or a fault that the other parser will name
-            return None
         shape = (stretch.items, stretch.width) if stretch.width else (stretch.items,)
-        return numbers.reshape(shape) if numbers.size == np.prod(shape) and all_exact(numbers) else None
+        return None if b'"' in text else _exact_numbers(self._numbers.parse(text)).reshape(shape)
+
+    def _columns(self, text: bytes, stretch: _Stretch, marker: InPieces | None) -> Any:
+        """An object of arrays that are too short to be cut, but too long to make an object of each number."""
+        if marker is None or stretch.width < _SHORTEST_PACKED:
+            return None
+        parsed: Any = self._numbers.parse(text)
+        columns = {}
+        for name in parsed:
+            try:
+                columns[name] = marker.collect([_exact_numbers(parsed[name])])
+            except _NOT_NUMBERS:
+                columns[name] = parsed[name].as_list()
+        return columns if len(columns) == stretch.items else None
 
     @staticmethod
     def _located(text: bytes, start: int) -> Any:
