@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from modelpick.data.groups import dense_codes
+from modelpick.data.groups import crossed, dense_codes
 
 RANDOM = np.random.default_rng(0)
 IDENTIFIERS = {
@@ -20,3 +20,12 @@ def test_codes_are_ranks_among_the_distinct_values(kernels, name):
     codes, distinct = dense_codes(IDENTIFIERS[name])
     assert distinct.tolist() == sorted(set(IDENTIFIERS[name].tolist()))
     assert (distinct[codes] == IDENTIFIERS[name]).all()
+
+
+@pytest.mark.parametrize("counts", [(7, 5), (300, 40), (900, 800)])
+def test_crossed_codes_are_ranks_among_the_pairs_that_occur(kernels, counts):
+    pairs = np.random.default_rng(0).integers(counts, size=(4000, 2))
+    first, second = pairs.T.copy()
+    assert (crossed(first, second) == np.unique(pairs, axis=0, return_inverse=True)[1].ravel()).all()
+    assert crossed(first, first // 3) is first
+    assert crossed(first // 3, first) is first

@@ -156,7 +156,7 @@ def test_products_equal_numpys(kernels, counts):
             np.testing.assert_allclose(left.products(right, values, 50), dense * values @ other.T, atol=1e-10)
 
 
-@pytest.mark.parametrize(("count", "size"), [(0, 1), (3, 2), (4, 5), (13, 14)])
+@pytest.mark.parametrize(("count", "size"), [(0, 1), (3, 2), (4, 5), (6, 3), (13, 14)])
 def test_passes_over_a_long_table_with_an_intercept_equal_numpys(kernels, count, size):
     random, rows = np.random.default_rng(count), 70_001
     numbers, centres = random.normal(size=(count, rows)), np.append(0, random.normal(size=count))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from modelpick.numerics.products import times
+from modelpick.numerics.products import congruent, times
 
 
 def _shaped(shape, rows, columns):
@@ -24,3 +24,10 @@ def _shaped(shape, rows, columns):
 def test_skipping_zeros_changes_no_product(left, right):
     a, b = _shaped(left, 400, 513), _shaped(right, 385, 513).T
     np.testing.assert_allclose(times(a, b), a @ b, atol=1e-11)
+
+
+@pytest.mark.parametrize("outer", ["dense", "lower", "diagonal"])
+@pytest.mark.parametrize("inner", ["dense", "arrowhead"])
+def test_a_symmetric_product_is_whole(outer, inner):
+    mixing, half = _shaped(outer, 400, 513), _shaped(inner, 513, 513)
+    np.testing.assert_allclose(congruent(mixing, half + half.T), mixing @ (half + half.T) @ mixing.T, atol=1e-9)

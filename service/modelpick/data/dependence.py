@@ -11,7 +11,7 @@ from pydantic import model_validator
 
 from modelpick.arrays import Indices, Matrix, Vector, kernel
 from modelpick.budget import reserve_cells
-from modelpick.data.groups import dense_codes
+from modelpick.data.groups import crossed, dense_codes
 from modelpick.data.weights import Weights
 from modelpick.errors import Refusal
 from modelpick.lazy import lazy
@@ -44,22 +44,6 @@ class SerialOptions(Schema):
 def runs_of(count: int, width: int, least: int = 256) -> Iterator[slice]:
     """Runs of `count` items, few enough at a time to stay in cache if each has `width` cells."""
     return starmap(slice, row_blocks(count, max(least, _BLOCK_CELLS // max(width, 1))))
-
-
-@kernel
-def determines(fine: Indices, coarse: Indices) -> bool:
-    """Whether the rows of each fine code share one coarse code."""
-    seen = np.zeros(fine.max() + 1, np.int64)
-    for i in range(fine.size):
-        if seen[fine[i]] and seen[fine[i]] != coarse[i] + 1:
-            return False
-        seen[fine[i]] = coarse[i] + 1
-    return True
-
-
-def crossed(first: Indices, second: Indices) -> Indices:
-    """Codes for the pairs of codes that occur."""
-    return first if determines(first, second) else dense_codes(first * (second.max() + 1.0) + second)[0]
 
 
 @kernel
@@ -208,7 +192,7 @@ class Rows:
         return self.with_lags(int(min(_BANDWIDTH * math.sqrt(self.n * 2 * rho / (1 - rho**2)), self.n / 2)))
 
     def with_lags(self, lags: int | None) -> "Rows":
-        settled = copy(self)
+        settled = self if lags == self.lags else copy(self)
         settled.lags = lags
         return settled
 

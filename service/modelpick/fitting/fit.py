@@ -210,9 +210,10 @@ class Fit(ABC):
     def zeros(self) -> Zeros | None:
         return None
 
-    def criteria_inputs(self) -> list[float]:
-        """Its entry in each field of `criteria.definitions.Fits`."""
-        return [-2 * self.log_likelihood, self.n_parameters, math.nan, math.nan, self.trace()]
+    def criteria_inputs(self, trace: float | None = None) -> list[float]:
+        """Its entry in each field of `criteria.definitions.Fits`. Dependent rows come with a `trace` of their own."""
+        trace = self.trace() if trace is None else trace
+        return [-2 * self.log_likelihood, self.n_parameters, self.rss, math.nan, trace]
 
     def pearson_statistic(self) -> float:
         """NaN unless the family's mean fixes its variance."""

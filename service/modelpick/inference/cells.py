@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector, kernel
-from modelpick.data.dependence import add_by_code, crossed
+from modelpick.data.dependence import add_by_code
+from modelpick.data.groups import crossed
 from modelpick.inference.working import FULL_LEVERAGE
 from modelpick.lazy import lazy
 

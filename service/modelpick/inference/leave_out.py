@@ -178,5 +178,5 @@ class ByClusters(LeaveOut):
     def trace(self) -> float:
         """Takeuchi's, from each cluster's score times its move: to first order, what it loses by being left out."""
         scores = self._joined([jackknife.scores for jackknife in self._jackknives])
-        seen = float(np.vdot(times(self._to_fit, scores), times(self._to_fit, self._moves)))
+        seen = float(np.trace(np.linalg.multi_dot([self._to_fit, scores, self._moves.T, self._to_fit.T])))
         return seen + sum(jackknife.unseen_trace() for jackknife in self._jackknives)

@@ -14,7 +14,7 @@ from modelpick.inference.leave_out import quadratic_forms
 from modelpick.inference.robust import Robust
 from modelpick.inference.working import likelihood_unit
 from modelpick.numerics.jets import first
-from modelpick.numerics.products import times
+from modelpick.numerics.products import congruent, times
 from modelpick.results import Notice
 
 SandwichMethod = Literal["hc0", "hc1", "cr1", "two_way_cr1", "newey_west", "survey_linearisation"]
@@ -42,10 +42,6 @@ def count_clusters(informative: list[Mask]) -> int | None:
     return min((int(counted.sum()) for counted in informative), default=None)
 
 
-def _whitened(fit: Fit, meat: Matrix) -> Matrix:
-    return times(times(fit.whitening, meat), fit.whitening.T)
-
-
 class Sandwich:
     """A `Meat`. `rows` are those of the fit's independent terms."""
 
@@ -62,7 +58,7 @@ class Sandwich:
             assert fit.terms
             return gram_of(rows.sums(fit.terms.whitened_scores, codes))
         if codes.max() + 1 == codes.size and rows.strata is None:
-            return _whitened(fit, fit.meat(rows.weights**2))
+            return congruent(fit.whitening, fit.meat(rows.weights**2))
         regressions, maps = self._robust.working
         sums = times(np.hstack(maps), np.vstack([one.score_sums(codes) for one in regressions]))
         rows.centre_in_strata(sums)
@@ -71,7 +67,7 @@ class Sandwich:
     def _unclustered(self) -> Matrix:
         fit, rows = self._fit, self._rows
         if isinstance(fit, RowwiseFit) and not rows.serial:
-            return _whitened(fit, fit.meat(rows.weighting.squares))
+            return congruent(fit.whitening, fit.meat(rows.weighting.squares))
         assert fit.terms
         if not rows.serial:
             return rows.products_by_block(fit.terms.whitened_scores)

@@ -13,7 +13,8 @@ import numpy as np
 
 from modelpick.arrays import Cube, IndexRows, Indices, Matrix, Vector
 from modelpick.budget import reserve_cells, scratch
-from modelpick.data.dependence import Rows, add_by_code, crossed, runs_of
+from modelpick.data.dependence import Rows, add_by_code, runs_of
+from modelpick.data.groups import crossed
 from modelpick.inference.jackknife import LIGHT, two_way
 from modelpick.inference.satterthwaite import lowered_df, mean_and_noise
 from modelpick.inference.variances import RowVariances, shrinkage

@@ -8,8 +8,8 @@ import numpy as np
 
 from modelpick.arrays import Cube, IndexRows, Indices, Mask, Matrix, Vector, kernel
 from modelpick.budget import reserve_cells
-from modelpick.data.dependence import Rows, crossed, runs_of
-from modelpick.data.groups import dense_codes
+from modelpick.data.dependence import Rows, runs_of
+from modelpick.data.groups import crossed, dense_codes
 from modelpick.errors import Refusal
 from modelpick.families.supports import LEVELS
 from modelpick.fitting.fit import Fit

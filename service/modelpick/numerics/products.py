@@ -17,21 +17,28 @@ def _strips(matrix: Matrix) -> list[tuple[slice, Mask]]:
     return [(rows, np.asarray((matrix[rows] != 0).any(axis=0))) for rows in strips]
 
 
-def times(left: Matrix, right: Matrix) -> Matrix:
-    """`left @ right`, on spare cores, and without the blocks of zeros in either."""
+def times(left: Matrix, right: Matrix, symmetric: bool = False) -> Matrix:
+    """`left @ right`, on spare cores, without the blocks of zeros in either, or those that symmetry gives."""
     if left.size * right.shape[-1] < _LARGE or min(left.ndim, right.ndim) < 2 or min(left.shape) < _STRIP:
         return left @ right
     product, of_right = np.zeros((len(left), right.shape[1])), _strips(right.T)
 
     def fill(strip: tuple[slice, Mask]) -> None:
         rows, filled = strip
-        for columns, also_filled in of_right:
+        for columns, also_filled in of_right[: rows.stop // _STRIP if symmetric else None]:
             if (both := np.flatnonzero(filled & also_filled)).size:
                 inner = both if 2 * both.size < both[-1] - both[0] else slice(both[0], both[-1] + 1)
                 np.matmul(left[rows, inner], right[inner, columns], out=product[rows, columns])
+                if symmetric and columns != rows:
+                    product[columns, rows] = product[rows, columns].T
 
-    map_shared(fill, _strips(left))
+    map_shared(fill, _strips(left)[::-1])  # in a lower triangle the last take longest
     return product
+
+
+def congruent(mixing: Matrix, symmetric: Matrix) -> Matrix:
+    """M S M'."""
+    return times(times(mixing, symmetric), mixing.T, symmetric=True)
 
 
 def row_lengths(matrix: Matrix) -> Vector:

@@ -163,10 +163,10 @@ def _criteria(fit: Fit, rows: Rows, covariance: Covariance) -> CriterionValues:
         c_hat=c_hat(fit),
         pseudo_likelihood=rows.weighting.kind == "sampling_weights",
     )
-    fits = Fits(*np.array([fit.criteria_inputs()]).T)
+    trace, robust = None, covariance.robust if fit is fit.reported else None
     if rows.dependent:
-        robust = covariance.robust if fit is fit.reported else None
-        fits = fits._replace(trace=np.array([robust.trace() if robust else effective_parameters(fit, rows)]))
+        trace = robust.trace() if robust else effective_parameters(fit, rows)
+    fits = Fits(*np.array([fit.criteria_inputs(trace)]).T)
     return criterion_values(all_losses(fits, context))[0]
 
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from modelpick.arrays import Indices, Mask, Matrix, Vector
-from modelpick.data.dependence import crossed
+from modelpick.data.groups import crossed
 from modelpick.errors import Refusal
 from modelpick.families.observations import Observations
 from modelpick.families.supports import LEVELS

@@ -9,7 +9,8 @@ from pydantic import Field, ValidationError, WrapValidator
 
 from modelpick.arrays import Indices, Vector
 from modelpick.budget import reserve_cells
-from modelpick.data.dependence import Rows, crossed
+from modelpick.data.dependence import Rows
+from modelpick.data.groups import crossed
 from modelpick.errors import Refusal
 from modelpick.fitting.model import Model
 from modelpick.options import WHOLE, Name, Seeded

@@ -127,9 +127,7 @@ def _score(fit: Fit, contender: Contender, rows: Rows) -> _Scored:
     terms = Contender(contender.name, contender.log_likelihoods, fit.n_parameters, groups=contender.groups)
     fields = {"name": contender.name, "description": description_of(fit.model.spec), "separated": fit.separated}
     notices, family, kind = (fit.notices(), overdispersion_notices(fit)), fit.model.family.name, fit.likelihood_kind
-    numbers = fit.criteria_inputs()
-    if rows.dependent:
-        numbers[Fits._fields.index("trace")] = effective_parameters(fit, rows)
+    numbers = fit.criteria_inputs(effective_parameters(fit, rows) if rows.dependent else None)
     return _Scored(numbers, terms, *notices, family, kind, fit.context.n, c_hat(fit), fields)
 
 

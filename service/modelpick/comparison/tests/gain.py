@@ -7,7 +7,8 @@ import numpy as np
 
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.budget import reserve_cells
-from modelpick.data.dependence import Rows, crossed
+from modelpick.data.dependence import Rows
+from modelpick.data.groups import crossed
 from modelpick.fitting.fit import Fit
 from modelpick.fitting.general.fit import RowwiseFit
 from modelpick.fitting.spaces.regressors import Regressors

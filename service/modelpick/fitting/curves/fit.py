@@ -116,9 +116,6 @@ class CurveFit(RowwiseFit):
         """The criteria of linear models, such as R^2 and Cp, do not carry over from a tangent."""
         return Context(self.model.sample.n, quasi_likelihood=self.likelihood_kind == "quasi")
 
-    def criteria_inputs(self) -> list[float]:
-        return [-2 * self.log_likelihood, self.n_parameters, self.rss, np.nan, self.trace()]
-
     @lazy
     def spaces(self) -> Spaces | None:
         return None

@@ -175,7 +175,8 @@ class Diagnosis:
         model, reached, notices = self.model, self.peak.likelihood.family, []
         for part, design in model.designs.items():
             columns = self.columns if part == "mean" else np.arange(len(design.names))
-            notices += aliasing_notices(design, np.delete(columns, self.bases[part].kept))
+            if (kept := self.bases[part].kept).size < columns.size:
+                notices += aliasing_notices(design, np.delete(columns, kept))
         if reached is not model.family:
             notices.append(Notice("boundary", f"The maximum is on the boundary, where the model is {reached.name}."))
         if self.separated_part:

@@ -22,7 +22,7 @@ from modelpick.fitting.spaces.regressors import Regressors
 from modelpick.lazy import lazy
 from modelpick.numerics.columns import Runs
 from modelpick.numerics.jets import VALUE, first
-from modelpick.numerics.products import times
+from modelpick.numerics.products import congruent
 from modelpick.numerics.stack import Stack
 
 
@@ -216,7 +216,7 @@ class Likelihood:
         )
         if mixing is None:
             return Point(theta, value, gradient, products)
-        return Point(theta, value, mixing @ gradient, times(times(mixing, products), mixing.T))
+        return Point(theta, value, mixing @ gradient, congruent(mixing, products))
 
     def at(self, theta: Vector) -> Point:
         jet_in = partial(self._jet, self._unmixed(theta))

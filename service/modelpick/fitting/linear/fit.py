@@ -58,11 +58,13 @@ class LinearFit(RowwiseFit):
     def column_leverages(self) -> Vector:
         return self.least_squares.column_leverages(self.columns, self.basis)
 
-    def criteria_inputs(self) -> list[float]:
+    def criteria_inputs(self, trace: float | None = None) -> list[float]:
         if self.least_squares.span.implied:
             self.column_leverages()  # from this fit's basis, which saves building another
-        terms = np.isin(self.model.design.starts[:-1], self.columns)
-        return [float(field[0]) for field in self.least_squares.score(terms[None], with_rows=True)]
+        present = np.zeros(self.model.design.starts[-1] + 1, np.bool_)
+        present[self.columns] = True
+        fits = self.least_squares.score(present[self.model.design.starts[:-1]][None], with_rows=True)
+        return [*(float(field[0]) for field in fits[:-1]), float(fits.trace[0]) if trace is None else trace]
 
     def forecast(self, new: NewRows, rows: slice) -> FamilyForecast:
         plain = super().forecast(new, rows)

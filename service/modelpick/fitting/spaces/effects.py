@@ -6,7 +6,7 @@ import numpy as np
 
 from modelpick.arrays import Indices, Vector, inlined, kernel
 from modelpick.budget import reserve_cells, scratch
-from modelpick.data.dependence import determines
+from modelpick.data.groups import determines
 from modelpick.data.sample import Sample
 from modelpick.fitting.spaces.projection import Levels, Projection
 from modelpick.lazy import lazy

@@ -7,7 +7,7 @@ import numpy as np
 from modelpick.arrays import Indices, Matrix, Vector
 from modelpick.lazy import lazy
 from modelpick.numerics.columns import Columns, Runs
-from modelpick.numerics.products import times
+from modelpick.numerics.products import congruent, times
 
 
 class Regressors:
@@ -66,6 +66,8 @@ class Regressors:
             return (left.products(right, values[first:last], start + first),)
 
         (products,) = Runs(values.size, max(left.size, right.size), max(left.dummies, right.dummies)).sum(in_run)
+        if other is self and self.mixing is not None:
+            return congruent(self.mixing, products)
         return self.from_columns(products if other.mixing is None else times(products, other.mixing.T))
 
     def take(self, rows: Indices) -> "Regressors":
@@ -100,7 +102,7 @@ class Regressors:
     def square(self) -> Matrix:
         """A data row's sum of squares is this quadratic form in its columns."""
         assert self.mixing is not None
-        return times(self.mixing.T, self.mixing)
+        return times(self.mixing.T, self.mixing, symmetric=True)
 
     def leverages(self, weights: Vector) -> Vector:
         """The diagonal of the hat matrix, if the regressors are orthonormal under these weights."""
