@@ -12,7 +12,7 @@ from itertools import islice
 
 import numpy as np
 
-from modelpick.arrays import Indices, Vector, lean_kernel
+from modelpick.arrays import Indices, Vector, inlined, lean_kernel
 from modelpick.budget import checkpoint, map_shared
 from modelpick.data.columns import Categories, Column, missing
 from modelpick.errors import Refusal, quote_all
@@ -29,6 +29,7 @@ _COLUMNS_SCANNED = 4
 _MOST_CANDIDATES = 8  # of each column
 _FOOT_ROWS = 4  # a total, a mean and the like may follow one another
 _CLOSE = 0.01
+_ALL_BUT_SIGN = 2**63 - 1
 _GRID_SAMPLE = 1000
 _SHARES_COMPARED = 20
 # Chances of a coincidence. Only one row can be the sum of all the others, but any may be the sum of those above it.
@@ -40,33 +41,54 @@ _UNLIKELY_IN_SOME_COLUMNS = 1e-8  # enough even if most columns disagree, as rat
 _TOTAL_LABEL = re.compile(r"((grand |sub-?)?totals?|sum|all|average|mean):?", re.IGNORECASE)
 
 
+@inlined
+def _in_order(bits: int) -> int:
+    """A float's bits as an integer that sorts as the float does, or the reverse. Their min and max vectorise."""
+    return bits ^ ((bits >> 63) & _ALL_BUT_SIGN)
+
+
+@inlined
+def _summarise(values: Vector) -> tuple[int, float, float, float]:
+    """The count, sum, least and greatest of the finite values."""
+    count, total, least, most, bits = 0, 0.0, _ALL_BUT_SIGN, -_ALL_BUT_SIGN, values.view(np.int64)
+    for i in range(values.size):
+        finite, key = abs(values[i]) < math.inf, _in_order(bits[i])
+        count, total = count + finite, total + (values[i] if finite else 0.0)
+        least, most = min(least, key if finite else _ALL_BUT_SIGN), max(most, key if finite else -_ALL_BUT_SIGN)
+    return count, total, np.int64(_in_order(least)).view(np.float64), np.int64(_in_order(most)).view(np.float64)
+
+
 @lean_kernel
 def _scan(values: Vector, found: Indices) -> int:
     """Fill `found` with 4 * row + kind for the rows that come close to a kind of summary, and count them."""
-    total, least, most, first, last = 0.0, math.inf, -math.inf, 0, values.size - 1
-    for value in values:
-        finite = abs(value) < math.inf
-        total += value if finite else 0.0
-        least, most = min(least, value if finite else least), max(most, value if finite else most)
+    (present, total, least, most), first, last = _summarise(values), 0, values.size - 1
     while first <= last and not math.isfinite(values[first]):
         first += 1
     while first <= last and not math.isfinite(values[last]):
         last -= 1
-    count, seen, above = 0, 0, 0.0
-    for row in range(first, last + 1):
+    # The middle is skipped: no value reaches the sums on either side, and sums of both signs meet some row by chance.
+    beyond_reach = 2 * most if least >= 0 else -math.inf
+    tail, in_tail, of_tail = last + 1, 0, 0.0
+    while tail > first and (tail > last + 1 - _FOOT_ROWS or of_tail <= beyond_reach):
+        tail -= 1
+        if math.isfinite(values[tail]):
+            in_tail, of_tail = in_tail + 1, of_tail + values[tail]
+    count, seen, above, row = 0, 0, 0.0, first - 1
+    while (row := row + 1) <= last:
+        if first < row < tail and above > beyond_reach:
+            row, seen, above = tail, present - in_tail, total - of_tail
         value = values[row]
         if not math.isfinite(value):
             continue
-        at_foot, kind, close = row > last - _FOOT_ROWS, -1, _CLOSE * abs(value)
-        if least >= 0 or at_foot or row == first:  # sums of both signs wander, and so meet some row by chance
-            if abs(total - 2 * value) < close:
-                kind = _SUM_OF_OTHERS
-            elif seen > 2 and abs(above - value) < close:
-                kind = _SUM_ABOVE
-            elif row < last - 2 and abs(total - above - 2 * value) < close:
-                kind = _SUM_BELOW
-            elif at_foot and seen > 2 and abs(above / seen - value) < _CLOSE * (most - least):
-                kind = _MEAN_ABOVE
+        kind, close = -1, _CLOSE * abs(value)
+        if abs(total - 2 * value) < close:
+            kind = _SUM_OF_OTHERS
+        elif seen > 2 and abs(above - value) < close:
+            kind = _SUM_ABOVE
+        elif row < last - 2 and abs(total - above - 2 * value) < close:
+            kind = _SUM_BELOW
+        elif row > last - _FOOT_ROWS and seen > 2 and abs(above / seen - value) < _CLOSE * (most - least):
+            kind = _MEAN_ABOVE
         if kind >= 0:
             count = min(count + 1, found.size)
             found[count - 1] = 4 * row + kind
