@@ -291,6 +291,21 @@ def test_the_df_of_many_units_ignore_the_order_of_the_rows(api, options):
     assert [row["df"] for row in first] == pytest.approx([row["df"] for row in second])
 
 
+@pytest.mark.parametrize(("firms", "years"), [(100, 7), (100, 20), (1000, 3)])
+def test_a_balanced_panel_whose_leverages_are_round_numbers_ignores_order_and_units(api, firms, years):
+    random, (firm, year) = np.random.default_rng(firms + years), np.divmod(np.arange(firms * years), years)
+    x, z, y = random.normal(size=(3, firm.size))
+    columns, found = {"x": x, "z": z, "y": y + random.normal(size=firms)[firm], "firm": firm, "year": year}, []
+    a, b = ({"formula": formula, "absorb": ["year"]} for formula in ("y ~ x", "y ~ z"))
+    for scale in np.linspace(1, 2, 8):
+        order = random.permutation(firm.size)
+        moved = {name: values[order] for name, values in (columns | {"y": scale * columns["y"]}).items()}
+        rows = {"data": {"columns": moved}, "clusters": ["firm"]}
+        table, verdict = api.post("fits", **rows, **a), api.post("vuong", **rows, a=a, b=b)
+        found.append([table["coefficients"][0]["p_value"], verdict["centred_test"]["statistic"]])
+    np.testing.assert_allclose(found, [found[0]] * len(found), rtol=1e-7)
+
+
 def test_effects_that_cross_the_clusters_leak_alike_in_any_form_order_and_units(api):
     random = np.random.default_rng(3)
     worker, employer = np.repeat(np.arange(150), 2), random.integers(10, size=300)

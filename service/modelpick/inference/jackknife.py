@@ -17,6 +17,7 @@ from modelpick.inference.cluster_products import cluster_products
 from modelpick.inference.satterthwaite import SAMPLED_UNITS, Design, Units, draw_units
 from modelpick.inference.working import (
     FULL_LEVERAGE,
+    UNTIED,
     WorkingRegression,
     cluster_batches,
     hat_blocks,
@@ -26,11 +27,11 @@ from modelpick.lazy import lazy
 from modelpick.numerics.columns import Runs
 from modelpick.numerics.products import times
 
-LIGHT = 0.01
+LIGHT = 0.01 * UNTIED
 """A cluster with less leverage is left as it is, since adjusting it would change its term by less than this."""
 _NARROW, _EXACT_WORK = 32, 5e7  # columns, and products, up to which coded dummies are treated like any column
 _BATCH_CELLS = 100_000
-_SLIGHT_SHARE = 1e-3  # of a level, in one cluster
+_SLIGHT_SHARE = 1e-3 * UNTIED  # of a level, in one cluster
 _NOTHING_LEFT = 0.05  # information outside a cluster, beside the error that its effects' shares could make in that
 
 _Spectra = tuple[Indices, Vector, Matrix]

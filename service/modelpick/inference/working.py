@@ -27,6 +27,8 @@ from modelpick.numerics.whitening import whitener
 
 FULL_LEVERAGE = 1 - 1e-9
 """A leverage that is 1 but for rounding."""
+UNTIED = 1 - 1e-7
+"""A round threshold on leverages is multiplied by this, or in a balanced design rounding would pick the side."""
 _LEAST_WEIGHT = 1e-12  # of the mean weight
 _SILENT = 0.01  # a row's curvature and squared slope, as a share of the mean curvature
 _LEAST_RESIDUAL = 0.25  # of a death, whose score also holds the drift of the means and so does not vanish with it
