@@ -1,12 +1,14 @@
-"""How the time of each kind of request grows with its rows, levels, clusters and models."""
+"""How the time of each kind of request grows with its rows, levels, clusters and models, and with robust errors."""
 
 import itertools
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from benchmarks.cases import ARROW, FILES, Case, named
 from benchmarks.client import send
-from benchmarks.large_fits import regressors, right_side
+from benchmarks.large_fits import panel, regressors, right_side
 from benchmarks.peers import best_of, shown
 
 USUAL = {"rows": 20_000, "levels": 100, "clusters": 200, "models": 5}
@@ -47,7 +49,7 @@ def _requests(models):
     def pair(response, **fields):
         return {"a": model(response, "x1 + x2 + x4", **fields), "b": model(response, "x1 + x3 + x5", **fields)}
 
-    panel, clustered, survival = {"absorb": ["firm", "year"]}, {"clusters": ["cluster"]}, {"event": "event"}
+    effects, clustered, survival = {"absorb": ["firm", "year"]}, {"clusters": ["cluster"]}, {"event": "event"}
     for family, response, fields in (
         ("generalized_gamma", "time", survival),
         ("gompertz", "time", survival),
@@ -66,17 +68,17 @@ def _requests(models):
     yield "fit, two kinds of cluster", "fits", model("y", clusters=["cluster", "year"]), ("clusters",)
     yield "fit, predictions for as many rows", "fits", model("time", family="weibull", quantiles=[0.5], **survival), ()
     for family, response in (("gaussian", "y"), ("poisson", "count")):
-        absorbed, sizes = {"family": family, **panel}, ("levels", "clusters")
+        absorbed, sizes = {"family": family, **effects}, ("levels", "clusters")
         yield f"fit, {family}, absorbed, clusters", "fits", model(response, **absorbed) | clustered, sizes
         yield f"stepwise, {family}, absorbed", "stepwise", model(response, **absorbed), ("levels",)
         yield f"Vuong, {family}, absorbed, clusters", "vuong", pair(response, **absorbed) | clustered, sizes
-    yield "subsets, gaussian, absorbed", "subsets", model("y", **panel), ("levels",)
+    yield "subsets, gaussian, absorbed", "subsets", model("y", **effects), ("levels",)
     yield "subsets, gaussian, a factor", "subsets", model("y", f"{_ALL} + C(level)"), ("levels",)
     yield "subsets, gaussian, averaged", "subsets", model("y", average=True), ()
     yield "subsets, poisson, averaged", "subsets", model("count", right_side(6), "poisson", average=True), ()
     yield "Vuong, serial", "vuong", pair("y") | {"serial": True}, ()
     yield "Cox, clusters", "cox", pair("y") | clustered, ("clusters",)
-    yield "rankings, absorbed, clusters", "rankings", several("y", **panel) | clustered, USUAL
+    yield "rankings, absorbed, clusters", "rankings", several("y", **effects) | clustered, USUAL
     yield "rankings, poisson", "rankings", several("count", family="poisson"), ("models",)
     curves = several("time", family="weibull", **survival)
     yield "survival plot", "plots/survival", curves, ("models",)
@@ -96,13 +98,15 @@ def _cases(random, sizes):
     )
 
 
+def _seconds(server, case):
+    content = case.content()
+    send(server, case.path, *content)  # a first request may load a library
+    return best_of(lambda: send(server, case.path, *content), 1.0)[0]
+
+
 def growth(server, random, wanted):
     """The lines of a table."""
-
-    def seconds(case):
-        content = case.content()
-        return best_of(lambda: send(server, case.path, *content), 0.2)[0]
-
+    seconds = partial(_seconds, server)
     yield f"Small: {SMALL}. Usual: {USUAL}. Ten times the levels are absorbed.\n"
     yield f"| Work | Small | Usual | {' | '.join(f'10x {size}' for size in USUAL)} |\n|---|{'--:|' * 6}"
     variants = [SMALL, USUAL, *(USUAL | {size: 10 * count} for size, count in USUAL.items())]
@@ -114,3 +118,24 @@ def growth(server, random, wanted):
                 for size, (case, _) in zip(USUAL, larger, strict=True)
             ]
             yield f"| {usual.name} | {shown(seconds(small))} | {shown(base)} | {' | '.join(ratios)} |"
+
+
+def _fits_to_give_errors(random):
+    for rows, terms in ((2000, 6), (200_000, 10), (100_000, 60)):
+        x, eta = regressors(random, rows, terms)
+        groups = {"firm": random.integers(max(rows // 200, 40), size=rows), "year": random.integers(25, size=rows)}
+        for family, y in (("gaussian", eta + random.normal(size=rows)), ("binomial", random.logistic(size=rows) < eta)):
+            body = {"formula": f"y ~ {right_side(terms)}", "family": family}
+            yield Case(f"{family}, {rows:,} x {terms}", "/v1/fits", named(x, y, **groups), body, upload=ARROW)
+    for family, columns in zip(("gaussian", "poisson"), panel(random, 900_000, 40_000), strict=True):
+        body = {"formula": "y ~ .", "family": family, "absorb": ["firm", "year"]}
+        yield Case(f"{family}, absorbed, 900,000 x 6", "/v1/fits", columns, body, upload=ARROW)
+
+
+def cost_of_errors(server, random, wanted):
+    """The lines of a table: a fit's time under `model` errors, and as multiples of it under the default ones."""
+    kinds = {"covariance": "model"}, {}, {"clusters": ["firm"]}, {"clusters": ["firm", "year"]}, {"serial": True}
+    yield f"| Work | model | Rows | Clusters | Two kinds | serial |\n|---|{'--:|' * 5}"
+    for case in filter(wanted, _fits_to_give_errors(random)):
+        base, *others = (_seconds(server, replace(case, body=case.body | fields)) for fields in kinds)
+        yield f"| {case.name} | {shown(base)} | {' | '.join(f'{seconds / base:.1f}x' for seconds in others)} |"

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import cases, large_fits, mixed, survival, validation
 from benchmarks.capacity import MEASUREMENTS
 from benchmarks.client import send
-from benchmarks.growth import growth
+from benchmarks.growth import cost_of_errors, growth
 from benchmarks.peers import best_of, shown
 from tests.support.serving import serving
 
@@ -34,7 +34,8 @@ GROUPS = {
     "fits": cases.fit_cases,
     "other": cases.other_cases,
 }
-EVERYTHING = [*GROUPS, "growth", *MEASUREMENTS]
+TABLES = {"growth": growth, "errors": cost_of_errors}
+EVERYTHING = [*GROUPS, *TABLES, *MEASUREMENTS]
 DISAGREE = "THE ANSWERS DIFFER"
 SLOWEST = ["search", "reach"]
 
@@ -94,8 +95,8 @@ def main():
         for group in options.groups or [name for name in EVERYTHING if not (options.quick and name in SLOWEST)]:
             random = np.random.default_rng(options.seed)
             print(f"\n## {group}\n")
-            if group == "growth":
-                for line in growth(server, random, wanted):
+            if group in TABLES:
+                for line in TABLES[group](server, random, wanted):
                     print(line, flush=True)
                 continue
             if group in MEASUREMENTS:
