@@ -31,7 +31,7 @@ spec: # no replicas: the autoscaler owns that number
           type: RuntimeDefault
       containers:
         - name: modelpick
-          image: modelpick:0.4.0 # replace with the image that you pushed
+          image: modelpick:0.4.1 # replace with the image that you pushed
           ports:
             - name: http
               containerPort: 8000
