@@ -92,7 +92,7 @@ class Sandwich:
             n, p = rows.n, rows.n - fit.residual_df
             if effects := fit.model.effects:  # those nested in the clusters count as one, and empty clusters as none
                 counted = zip(self._informative, rows.codes, strict=True)
-                idle = max(float(rows.repeats @ ~informative[codes]) for informative, codes in counted)
+                idle = max(0.0 if kept.all() else float(rows.repeats @ ~kept[codes]) for kept, codes in counted)
                 nested = effects.rank - effects.rank_beside(rows.codes)
                 n, p = n - idle, p - (nested or idle)
             factor *= (n - 1) / (n - p)

@@ -5,6 +5,7 @@ small, and otherwise by preconditioned conjugate gradients.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate, combinations, pairwise
 from typing import Any
 
@@ -16,7 +17,7 @@ from modelpick.arrays import Indices, Matrix, Vector, kernel
 from modelpick.budget import checkpoint, map_shared, reserve_cells
 from modelpick.errors import Refusal
 from modelpick.lazy import lazy
-from modelpick.numerics.columns import SAFE_SQUARES, Codes, Columns, cross_tabulate, rough_centre
+from modelpick.numerics.columns import SAFE_SQUARES, Codes, Columns, Runs, cross_tabulate, rough_centre
 from modelpick.numerics.factorise import ROUNDING, independent_part, inverse_of_lower
 from modelpick.numerics.laplacian import Elimination
 
@@ -230,45 +231,45 @@ class Projection:
         inverse, root = np.zeros((size, size)), inverse_of_lower(lower)
         inverse[np.ix_(kept, kept)] = root.T @ root
         if isinstance(self._table, np.ndarray):
-            with_sums = _entries(self._table @ inverse, codes)
+            add_entries = partial(_add_entries, self._table @ inverse, codes)
         else:
             cells = self._table.indptr.astype(np.int64), self._table.indices.astype(np.int64), self._table.data
-            with_sums = _sparse_entries(*cells, inverse, codes, widest)
-        return _leverages(codes, self.weights, self._inverse, inverse, with_sums)
+            add_entries = partial(_add_sparse_entries, *cells, inverse, codes, widest)
+        values, runs = np.zeros(self.weights.size), Runs(self.weights.size)
+        runs.each(lambda start, stop: add_entries(start, values[start:stop]))
+        of_means = Columns([values]).sums_by_code(self.weights, codes[:1], widest)[0] * self._inverse
+        runs.each(lambda start, stop: _to_leverages(codes, self._inverse, of_means, inverse, start, values[start:stop]))
+        return values
 
 
 @kernel
-def _entries(images: Matrix, codes: Codes) -> Vector:
+def _add_entries(images: Matrix, codes: Codes, start: int, entries: Vector) -> None:
     """Each row's entries, added up, in the cross-tabulation times a matrix."""
-    entries = np.zeros(codes.shape[1])
     for factor in range(1, len(codes)):
+        first, levels = codes[0, start:], codes[factor, start:]
         for i in range(entries.size):
-            entries[i] += images[codes[0, i], codes[factor, i] - len(images)]
-    return entries
+            entries[i] += images[first[i], np.uint64(levels[i] - len(images))]
 
 
 @kernel
-def _sparse_entries(
-    starts: Indices, levels: Indices, sizes: Vector, matrix: Matrix, codes: Codes, shift: int
-) -> Vector:
-    entries = np.zeros(codes.shape[1])
+def _add_sparse_entries(
+    starts: Indices, levels: Indices, sizes: Vector, matrix: Matrix, codes: Codes, shift: int, start: int, out: Vector
+) -> None:
     for factor in range(1, len(codes)):
-        for i in range(entries.size):
-            for cell in range(starts[codes[0, i]], starts[codes[0, i] + 1]):
-                entries[i] += sizes[cell] * matrix[codes[factor, i] - shift, levels[cell]]
-    return entries
+        first, own = codes[0, start:], codes[factor, start:]
+        for i in range(out.size):
+            for cell in range(starts[first[i]], starts[first[i] + 1]):
+                out[i] += sizes[cell] * matrix[own[i] - shift, levels[cell]]
 
 
 @kernel
-def _leverages(codes: Codes, weights: Vector, shares: Vector, inverse: Matrix, with_sums: Vector) -> Vector:
+def _to_leverages(codes: Codes, shares: Vector, of_means: Vector, inverse: Matrix, start: int, entries: Vector) -> None:
     """The widest factor's, plus the square, under `inverse`, of a row's other dummies less their level's means."""
-    of_means, first = np.zeros(shares.size), codes[0]
-    for i in range(weights.size):
-        of_means[first[i]] += weights[i] * with_sums[i] * shares[first[i]]
-    for i in range(weights.size):
-        with_sums[i] = shares[first[i]] * (1.0 + of_means[first[i]] - 2.0 * with_sums[i])
+    first = codes[0, start:]
+    for i in range(entries.size):
+        entries[i] = shares[first[i]] * (1.0 + of_means[first[i]] - 2.0 * entries[i])
     for a in range(1, len(codes)):
         for b in range(1, len(codes)):
-            for i in range(weights.size):
-                with_sums[i] += inverse[codes[a, i] - shares.size, codes[b, i] - shares.size]
-    return with_sums
+            left, right = codes[a, start:], codes[b, start:]
+            for i in range(entries.size):
+                entries[i] += inverse[np.uint64(left[i] - shares.size), np.uint64(right[i] - shares.size)]
