@@ -48,15 +48,19 @@ class Sandwich:
     def __init__(self, fit: Fit, rows: Rows, informative: list[Mask], robust: Robust) -> None:
         self._fit, self._rows, self._informative, self._robust = fit, rows, informative, robust
         self.lags: int | None = None
-        with scratch():
-            self._meats = [self._clustered(codes) for codes, _ in rows.groupings] or [self._unclustered()]
+        if rows.codes:  # the working regressions and their sums are kept, so their memory stays claimed
+            self._meats = [self._clustered(codes) for codes, _ in rows.groupings]
+        else:
+            with scratch():
+                self._meats = [self._unclustered()]
         self.method, self._factor = self._convention()
 
     def _clustered(self, codes: Indices) -> Matrix:
         fit, rows = self._fit, self._rows
         if not isinstance(fit, RowwiseFit):
             assert fit.terms
-            return gram_of(rows.sums(fit.terms.whitened_scores, codes))
+            with scratch():
+                return gram_of(rows.sums(fit.terms.whitened_scores, codes))
         if codes.max() + 1 == codes.size and rows.strata is None:
             return congruent(fit.whitening, fit.meat(rows.weights**2))
         regressions, maps = self._robust.working
