@@ -11,7 +11,7 @@ from pydantic import model_validator
 
 from modelpick.arrays import Indices, Matrix, Vector, kernel
 from modelpick.budget import reserve_cells
-from modelpick.data.groups import crossed, dense_codes
+from modelpick.data.groups import crossed, dense_codes, determines
 from modelpick.data.weights import Weights
 from modelpick.errors import Refusal
 from modelpick.lazy import lazy
@@ -149,7 +149,7 @@ class Rows:
         """For a likelihood whose terms are those of groups of rows: how the groups count. None stands for the rows."""
         if units is None:
             return self
-        if self.serial or any(crossed(units, codes) is not units for codes in self.codes):
+        if self.serial or not all(determines(units, codes) for codes in self.codes):
             detail = "Each of the model's groups must lie within one cluster, and they have no order in time."
             raise Refusal(detail, "serial" if self.serial else "clusters")
         members = np.empty(units.max() + 1, np.int64)
@@ -192,7 +192,7 @@ class Rows:
         return self.with_lags(int(min(_BANDWIDTH * math.sqrt(self.n * 2 * rho / (1 - rho**2)), self.n / 2)))
 
     def with_lags(self, lags: int | None) -> "Rows":
-        settled = self if lags == self.lags else copy(self)
+        settled = copy(self)
         settled.lags = lags
         return settled
 

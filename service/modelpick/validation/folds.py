@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, WrapValidator
 from modelpick.arrays import Indices, Vector
 from modelpick.budget import reserve_cells
 from modelpick.data.dependence import Rows
-from modelpick.data.groups import crossed
+from modelpick.data.groups import determines
 from modelpick.errors import Refusal
 from modelpick.fitting.model import Model
 from modelpick.options import WHOLE, Name, Seeded
@@ -80,14 +80,9 @@ class FoldPlan:
         return np.arange(len(folds), dtype=float).repeat(np.diff(folds.edges)) if self.kind in _WHOLE_FOLDS else None
 
 
-def _within(inner: Indices, outer: Indices) -> bool:
-    """Whether each inner group lies in one outer group."""
-    return crossed(inner, outer) is inner
-
-
 def _widest_clusters(rows: Rows) -> Indices | None:
     codes = sorted(rows.codes, key=np.max)
-    if codes and not _within(codes[-1], codes[0]):
+    if codes and not determines(codes[-1], codes[0]):
         advice = "Send the one kind of which new data will bring new ones."
         raise Refusal(f"The two kinds of cluster cross, so no folds keep both whole. {advice}", "clusters")
     return codes[0] if codes and rows.clusters != rows.n else None
@@ -106,7 +101,7 @@ def _from_column(labels: Indices, serial: bool, clusters: Indices | None) -> Fol
         raise Refusal("The column of folds has only one label.", "folds")
     if not serial:
         detail = "Some clusters lie in several folds, so the scores are for new rows of clusters already seen."
-        split = clusters is not None and not _within(clusters, labels)
+        split = clusters is not None and not determines(clusters, labels)
         return FoldPlan("column", labelled_folds(labels), clusters, 1, (Notice("clusters_split", detail),) * split)
     starts = np.flatnonzero(np.diff(labels)) + 1
     if starts.size != labels.max() or starts.size < 2:
